@@ -1,0 +1,28 @@
+"""The one table that orders every pass."""
+
+from pnnx_py import Pass, RulePass
+
+from .blobs import bind_sizes, place_constants, read_integers, split_blobs
+from .duplicates import merge_duplicates
+from .layout import infer_layout
+from .sizes import compute_sizes
+
+PASSES = (
+    RulePass("raise", "raise", ("raise",), required=True),
+    RulePass("eliminate_maxpool_indices", "optimize", ("optimize/maxpool_indices",)),
+    RulePass("simplify", "optimize", ("optimize/simplify",)),
+    Pass("merge_duplicates", merge_duplicates),
+    # Fusion comes before folding, which would move the constants that its patterns look for.
+    RulePass("fuse", "optimize", ("optimize/fuse", "optimize/simplify")),
+    RulePass("fold", "optimize", ("optimize/fold", "optimize/simplify")),
+    RulePass("decompose", "decompose", ("decompose", "optimize/simplify"), required=True),
+    Pass("compute_sizes", compute_sizes, required=True),
+    Pass("layout", infer_layout, required=True),
+    Pass("merge_duplicate_moves", merge_duplicates),
+    RulePass("lower", "lower", ("lower",), required=True),
+    RulePass("finish", "finish", ("finish",)),
+    Pass("bind_sizes", bind_sizes, required=True),
+    Pass("read_integers", read_integers, required=True),
+    Pass("place_constants", place_constants, required=True),
+    Pass("split_blobs", split_blobs, required=True),
+)

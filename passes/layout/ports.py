@@ -1,0 +1,25 @@
+"""Which axes of a model's input or output become which axes of its Mat."""
+
+from pnnx_py import Operator, OptionError, Shape
+
+from .settle import MAT_AXES
+
+
+def mat_axes(port: Operator, shape: Shape) -> list[list[int]]:
+    """A leading batch of 1 is dropped. Past four axes, other unit axes go too, and then neighbours are merged."""
+    order = list(range(len(shape)))
+    if port.params.get("channels_first"):
+        if len(shape) < 3:
+            raise OptionError(f"{port.params['name']!r} has the shape {list(shape)}, so no channels to put first")
+        order.insert(1 if len(shape) > 3 or shape[0] == 1 else 0, order.pop())
+    groups = [[axis] for axis in order[len(shape) > 1 and shape[0] == 1 :]]
+    for group in [group for group in groups if shape[group[0]] == 1]:
+        if len(groups) > MAT_AXES:
+            groups.remove(group)
+    while len(groups) > MAT_AXES:
+        # An open size must keep an axis to itself, where shape expressions can read it.
+        n = min(
+            range(len(groups) - 1), key=lambda n: any(not isinstance(shape[a], int) for a in groups[n] + groups[n + 1])
+        )
+        groups[n : n + 2] = [groups[n] + groups[n + 1]]
+    return groups

@@ -1,0 +1,198 @@
+"""The forward walk: each operator gets the order that it needs, and only the difference becomes a move."""
+
+from collections.abc import Sequence
+from functools import singledispatchmethod
+from typing import Any
+
+from pnnx_py import Graph, Operand, Operator, Shape, needs, product
+
+from .frame import Frame, Kind, arranged, frame_for, grouped, pieces_for, stored_shape, view_of
+from .ports import mat_axes
+from .settle import Settler
+from .view import Piece, View
+
+
+def infer_layout(graph: Graph) -> None:
+    walk, inputs = _Walk(graph), list(graph.inputs)
+    with graph.deriving():
+        for operator in graph:
+            with graph.deriving(operator):
+                walk.visit(operator)
+    for port in inputs:
+        graph.remove_port(port)
+
+
+def _port_frame(port: Operator, shape: Shape) -> tuple[Frame, dict[str, Any]]:
+    groups = mat_axes(port, shape)
+    frame = [[Piece(shape[axis], (), (axis,)) for axis in group] for group in groups] or [[]]
+    return frame, port.params | {"tensor_shape": shape, "mat_axes": tuple(map(tuple, groups))}
+
+
+class _Walk:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.settler = graph, Settler(graph)
+        self.views: dict[Operand, View] = {}
+        self.ages: dict[Operand, int] = {}
+
+    def visit(self, operator: Operator) -> None:
+        own = {
+            "pnnx.Input": self._input,
+            "pnnx.Output": self._output,
+            "Tensor.reshape": self._reshape,
+            "Tensor.permute": self._permute,
+        }
+        schema = operator.schema
+        views = (
+            own[operator.type](operator) if operator.type in own else self._place(schema and schema.layout, operator)
+        )
+        for result, view in zip(operator.outputs, views):
+            self.views[result], self.ages[result] = view, len(self.ages)
+
+    def _view(self, x: Operand, rank: int = 0) -> View:
+        view = self.views.get(x) or View.plain(x, x.shape)
+        return self.settler.reshape(view, (1,) * (rank - x.rank) + x.shape)
+
+    def _settled(self, x: Operand, shape: Shape | None = None) -> Operand:
+        return self.settler.settle(self.settler.reshape(self._view(x), x.shape if shape is None else shape))
+
+    def _framed(self, view: View, frame: Frame) -> Operand:
+        return self.settler.settle(arranged(self.settler, view, frame))
+
+    def _add(self, operator: Operator, data: Sequence[Operand], **changes: Any) -> tuple[Operand, ...]:
+        """The operator again, on `data` and then on the rest of its inputs in their logical order."""
+        rest = [x and self._settled(x) for x in operator.inputs[len(data) :]]
+        results = self.graph.add(operator.type, *data, *rest, **operator.params | changes)
+        return results if isinstance(results, tuple) else (results,)
+
+    def _views_of(self, operator: Operator, results: Sequence[Operand], frame: Frame) -> list[View]:
+        return [view_of(result, frame, y.shape) for result, y in zip(results, operator.outputs)]
+
+    def _cheapest(self, operands: Sequence[Operand], rank: int, frame_of: Any) -> tuple[Frame, list[View]]:
+        """Follows the input that leaves the fewest others to move. On a tie the oldest wins: the residual stream."""
+        views = [self._view(x, rank) for x in operands]
+        live = [(x, view) for x, view in zip(operands, views) if x.value is None] or list(zip(operands, views))
+        live.sort(key=lambda pair: (pair[1].shape.count(1), self.ages.get(pair[0], 0)))
+        frames = [frame_of(view) for _, view in live[:2] if view.shape.count(1) == live[0][1].shape.count(1)]
+        if len(frames) > 1:
+            frames.sort(
+                key=lambda frame: sum(not self.settler.is_free(arranged(self.settler, v, frame)) for _, v in live)
+            )
+        return frames[0], views
+
+    def _input(self, port: Operator) -> list[View]:
+        x = port.outputs[0]
+        frame, params = _port_frame(port, x.shape)
+        return [
+            view_of(self.graph.add_input(shape=stored_shape(frame, x.shape), dtype=x.dtype, **params), frame, x.shape)
+        ]
+
+    def _output(self, port: Operator) -> list[View]:
+        frame, port.params = _port_frame(port, port.operands[0].shape)
+        self.graph.set_inputs(port, [self._framed(self._view(port.operands[0]), frame)])
+        return []
+
+    def _reshape(self, operator: Operator) -> list[View]:
+        return [self.settler.reshape(self._view(operator.operands[0]), operator.outputs[0].shape)]
+
+    def _permute(self, operator: Operator) -> list[View]:
+        return [self._view(operator.operands[0]).permuted(operator.params["dims"])]
+
+    @singledispatchmethod
+    def _place(self, _: object, operator: Operator) -> list[View]:
+        """An operator that states no need gets the logical order back."""
+        return [View.plain(result, y.shape) for result, y in zip(self._add(operator, []), operator.outputs)]
+
+    @_place.register
+    def _elementwise(self, _: needs.Elementwise, operator: Operator) -> list[View]:
+        shape, operands = operator.outputs[0].shape, operator.operands
+        scalars = [x for x in operands if x.value is not None and x.value.size == 1]
+        views = [self._view(x) for x in operands if x not in scalars]
+        # The common case needs no frame: all inputs but scalars lie alike.
+        if views and {(v.shape, v.pieces, v.source.shape) for v in views} == {
+            (shape, views[0].pieces, views[0].source.shape)
+        }:
+            if "shape" not in operator.params:
+                ones = (1,) * views[0].source.rank
+                data = [self._settled(x, ones) if x in scalars else self._view(x).source for x in operands]
+                return [views[0]._replace(source=self._add(operator, data)[0])]
+        kind = _broadcast_kind(operands, len(shape))
+        frame, views = self._cheapest(operands, len(shape), lambda view: frame_for(view, shape, kind))
+        changes = {"shape": stored_shape(frame, shape)} if "shape" in operator.params else {}
+        return self._views_of(
+            operator, self._add(operator, [self._framed(view, frame) for view in views], **changes), frame
+        )
+
+    @_place.register
+    def _along(self, need: needs.Along, operator: Operator) -> list[View]:
+        operands = operator.operands[: need.data]
+        shape, whole = operands[0].shape, need.axes(operator.params, operands[0].rank)
+        frame, views = self._cheapest(
+            operands, 0, lambda view: frame_for(view, shape, lambda a: a in whole and (a,), whole)
+        )
+        moved = {group[0].axis: n for n, group in enumerate(frame) if group and group[0].axis in whole}
+        data = [self._framed(view, frame) for view in views]
+        return self._views_of(
+            operator, self._add(operator, data, **need.remap(operator.params, moved, len(frame))), frame
+        )
+
+    @_place.register
+    def _reducing(self, _: needs.Reducing, operator: Operator) -> list[View]:
+        view, reduced = self._view(operator.operands[0]), operator.params["dim"]
+        frame = frame_for(view, view.shape, reduced.__contains__)
+        dims = [n for n, group in enumerate(frame) if group and group[0].axis in reduced]
+        result = (
+            self._add(operator, [self._framed(view, frame)], dim=dims, keepdim=True)[0]
+            if dims
+            else self._framed(view, frame)
+        )
+        kept = tuple(1 if axis in reduced else size for axis, size in enumerate(view.shape))
+        return [self.settler.reshape(view_of(result, frame, kept), operator.outputs[0].shape)]
+
+    @_place.register
+    def _rows(self, _: needs.Rows, operator: Operator) -> list[View]:
+        view = self._view(operator.operands[0])
+        last = len(view.shape) - 1
+        rows = [piece for piece in view.in_memory_order() if piece.axis != last]
+        frame = [rows] * bool(rows) + [[Piece(view.shape[-1], (), (last,))]]
+        return self._views_of(operator, self._add(operator, [self._framed(view, frame)]), frame)
+
+    @_place.register
+    def _matrices(self, need: needs.Matrices, operator: Operator) -> list[View]:
+        shape, operands = operator.outputs[0].shape, operator.operands
+        rank = len(shape)
+        kind = _broadcast_kind(operands, rank)
+        rows, columns = ([Piece(1, (), (axis,))] for axis in (rank - 2, rank - 1))
+
+        def frame_of(view: View) -> Frame:
+            batch = [piece for piece in pieces_for(view, shape) if piece.axis < rank - 2]
+            return [*grouped(batch, kind, need.batch_axes), rows, columns]
+
+        frame, views = self._cheapest(operands, rank, frame_of)
+        data = []
+        for position, view in enumerate(views):
+            turned = arranged(self.settler, view, [*frame[:-2], columns, rows])
+            if position in need.transposable and view.source.value is None and _last_is_innermost(turned):
+                order = [*range(len(frame) - 2), -1, -2]
+                data.append(self.graph.add("Tensor.permute", self.settler.settle(turned), dims=order))
+            else:
+                data.append(self._framed(view, frame))
+        return self._views_of(operator, self._add(operator, data), frame)
+
+    @_place.register
+    def _sample(self, need: needs.Sample, operator: Operator) -> list[View]:
+        operands = operator.operands[: need.data]
+        batched = operands[0].rank - 2 == need.spatial if need.spatial else operator.params.get("batched", True)
+        if not batched or not (need.channelwise or operands[0].shape[0] == 1):
+            return self._place(None, operator)
+        data = [self._settled(x, (product(x.shape[:2]), *x.shape[2:])) for x in operands]
+        results = self._add(operator, data, **{"batched": False} if "batched" in operator.params else {})
+        return [View.plain(result, y.shape) for result, y in zip(results, operator.outputs)]
+
+
+def _broadcast_kind(operands: Sequence[Operand], rank: int) -> Kind:
+    shapes = [(1,) * (rank - x.rank) + x.shape for x in operands]
+    return lambda axis: tuple([shape[axis] == 1 for shape in shapes])
+
+
+def _last_is_innermost(view: View) -> bool:
+    return bool(view.pieces) and view.in_memory_order()[-1].axis == len(view.shape) - 1

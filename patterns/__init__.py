@@ -1,0 +1,1 @@
+"""The built-in rules: `.pnnxir` files, by stage and topic."""

@@ -1,0 +1,28 @@
+"""Writing several files so that a failure leaves the earlier ones as they were."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import IO
+
+from ._errors import OutputError
+
+
+def write_together(contents: Mapping[Path, str | Callable[[IO[bytes]], object]]) -> None:
+    """All are written under other names first, and renamed only when the last is complete."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for n, (path, content) in enumerate(contents.items()):
+            if path.is_dir():
+                raise OutputError(f"cannot write {path}: it is a folder")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path] = path.with_name(f".pnnx-py-{os.getpid()}-{n}.part")
+            with drafts[path].open("wb") as file:
+                file.write(content.encode(errors="backslashreplace")) if isinstance(content, str) else content(file)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise OutputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The operator/operand graph, its dimensions and its schemas."""

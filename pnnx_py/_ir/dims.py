@@ -1,0 +1,357 @@
+"""Dimensions: integers, or polynomials over the sizes that a model leaves open.
+
+Polynomials are kept in a normal form, so `==` is structural. An order comparison is answered only
+if it holds at every size; otherwise it raises `Undecided`, which makes a rule decline.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._errors import Declined
+
+Monomial: TypeAlias = "tuple[Atom, ...]"
+
+LARGEST_SIZE = 2**31 - 1  # of a Mat's axis
+_LARGEST_DENOMINATOR = 4096  # keeps size expressions within ncnn's 32-bit arithmetic
+
+
+class Undecided(Declined):
+    """The answer depends on a size that is known only at run time."""
+
+    def __init__(self, size: object) -> None:
+        super().__init__(f"depends on the open size {size}")
+
+
+class Atom:
+    """A factor that the polynomials cannot see into."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Atom) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    @property
+    def dim(self) -> Sym:
+        return Sym({(self,): 1})
+
+    def bounds(self) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+
+class Symbol(Atom):
+    """An open axis of an input. Its range narrows as operators are found to need it."""
+
+    def __init__(self, name: str, scope: Any) -> None:
+        super().__init__(name)
+        self.scope, self.low, self.high = scope, 1, LARGEST_SIZE
+
+    def bounds(self) -> tuple[Any, Any]:
+        return self.low, self.high
+
+
+class Apply(Atom):
+    """`//`, `min` or `max` of two dimensions."""
+
+    def __init__(self, function: str, a: Dim, b: Dim) -> None:
+        super().__init__(f"({_grouped(a)}//{_grouped(b)})" if function == "//" else f"{function}({a},{b})")
+        self.function, self.a, self.b = function, a, b
+
+    def bounds(self) -> tuple[Any, Any]:
+        (a_low, a_high), (b_low, b_high) = bounds(self.a), bounds(self.b)
+        if self.function == "//":
+            corners = [a // max(b, 1) for a in (a_low, a_high) for b in (b_low, b_high)]
+            return min(corners), max(corners)
+        pick = min if self.function == "min" else max
+        return pick(a_low, b_low), pick(a_high, b_high)
+
+
+class Sym:
+    """A polynomial with at least one atom. Coefficients are fractions only for sizes cast to float."""
+
+    def __init__(self, terms: dict[Monomial, Any]) -> None:
+        self.terms = terms
+
+    @cached_property
+    def text(self) -> str:
+        parts = []
+        for monomial in sorted(self.terms, key=_rank, reverse=True):
+            factor = self.terms[monomial]
+            words = [str(abs(factor))] * (abs(factor) != 1 or not monomial) + [atom.text for atom in monomial]
+            parts.append("+-"[factor < 0] + "*".join(words))
+        return "".join(parts).removeprefix("+")
+
+    @cached_property
+    def symbols(self) -> tuple[Symbol, ...]:
+        found: list[Symbol] = []
+        for atom in (atom for monomial in self.terms for atom in monomial):
+            found += symbols_of([atom.a, atom.b]) if isinstance(atom, Apply) else [atom]  # type: ignore[list-item]
+        return tuple(sorted(set(found), key=lambda symbol: symbol.text))
+
+    @cached_property
+    def denominator(self) -> int:
+        return math.lcm(*(factor.denominator for factor in self.terms.values()))
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sym) and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __add__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        total = dict(self.terms)
+        for monomial, factor in _terms(other).items():
+            total[monomial] = total.get(monomial, 0) + factor
+        return _normal(total)
+
+    def __mul__(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        if isinstance(other, tuple | list | str):
+            raise Undecided(self)
+        product: dict[Monomial, Any] = {}
+        for left, a in self.terms.items():
+            for right, b in _terms(other).items():
+                monomial = _sorted(left + right)
+                product[monomial] = product.get(monomial, 0) + a * b
+        return _normal(product)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Any:
+        quotient = exact_quotient(self, other) if isinstance(other, Sym) else self * (1 / Fraction(_number(other)))
+        if quotient is None:
+            raise Undecided(other)
+        return quotient
+
+    def __floordiv__(self, other: Any) -> Any:
+        return _floor_divide(self, other)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return _floor_divide(other, self)
+
+    def __mod__(self, other: Any) -> Any:
+        return self - self // other * other
+
+    def __rmod__(self, other: Any) -> Any:
+        return other - other // self * self
+
+    def __floor__(self) -> Any:
+        return self * self.denominator // self.denominator if self.denominator > 1 else self
+
+    def __ceil__(self) -> Any:
+        return -math.floor(-self)
+
+    def __trunc__(self) -> Any:
+        return self if self.denominator == 1 else math.floor(self) if self >= 0 else math.ceil(self)
+
+    def __abs__(self) -> Any:
+        return maximum(self, -self)
+
+    def __ge__(self, other: Any) -> bool:
+        if known_at_least(self, other):
+            return True
+        if _positive(other - self):
+            return False
+        raise Undecided(self)
+
+    def __le__(self, other: Any) -> bool:
+        return bool(-self >= -other)
+
+    def __gt__(self, other: Any) -> bool:
+        return not self <= other
+
+    def __lt__(self, other: Any) -> bool:
+        return not self >= other
+
+    def __bool__(self) -> bool:
+        if _positive(self) or _positive(-self):
+            return True
+        raise Undecided(self)
+
+    def _undecided(self, *_: object) -> Any:
+        raise Undecided(self)
+
+    __int__ = __index__ = __float__ = __rtruediv__ = __pow__ = __rpow__ = __round__ = _undecided
+
+
+Dim: TypeAlias = int | Sym
+Shape: TypeAlias = tuple[Dim, ...]
+
+
+def _grouped(dim: Dim) -> str:
+    return str(dim) if str(dim).isidentifier() or isinstance(dim, int) else f"({dim})"
+
+
+def _sorted(atoms: Iterable[Atom]) -> Monomial:
+    return tuple(sorted(atoms, key=lambda atom: atom.text))
+
+
+def _rank(monomial: Monomial) -> tuple[int, list[str]]:
+    return len(monomial), [atom.text for atom in monomial]
+
+
+def _number(value: Any) -> int | Fraction:
+    if isinstance(value, int | Fraction):
+        return value
+    if not math.isfinite(value) or Fraction(float(value)).denominator > _LARGEST_DENOMINATOR:
+        raise Undecided(f"scaled by {value}")
+    return int(value) if value == int(value) else Fraction(float(value))
+
+
+def _terms(value: Any) -> dict[Monomial, Any]:
+    return value.terms if isinstance(value, Sym) else {(): _number(value)}
+
+
+def _normal(terms: dict[Monomial, Any]) -> Any:
+    terms = {monomial: int(f) if f.denominator == 1 else f for monomial, f in terms.items() if f}
+    return Sym(terms) if any(terms) else terms.get((), 0)
+
+
+def symbols_of(dims: Iterable[object]) -> list[Symbol]:
+    return list(dict.fromkeys(symbol for dim in dims if isinstance(dim, Sym) for symbol in dim.symbols))
+
+
+def is_static(dims: Iterable[object]) -> bool:
+    return not any(isinstance(dim, Sym) for dim in dims)
+
+
+def product(dims: Iterable[Dim]) -> Dim:
+    total: Any = 1
+    for dim in dims:
+        total = total * dim
+    return total  # type: ignore[no-any-return]
+
+
+def bounds(dim: Any) -> tuple[Any, Any]:
+    """An interval that holds `dim` at every size."""
+    low = high = 0
+    for monomial, factor in _terms(dim).items():
+        ends = [factor, factor]
+        for atom in monomial:
+            corners = [end * bound for bound in atom.bounds() for end in ends]
+            ends = [min(corners), max(corners)]
+        low, high = low + ends[0], high + ends[1]
+    return low, high
+
+
+def _positive(value: Any) -> bool:
+    """Proves `value > 0`: by intervals, after opening as many linear atoms as that takes."""
+    if bounds(value)[0] > 0:
+        return True
+    linear = [m[0] for m in _terms(value) if len(m) == 1 and isinstance(m[0], Apply)]
+    linear = [atom for atom in linear if atom.function != "//" or isinstance(atom.b, int)]
+    if not linear:
+        return False
+    atom = max(linear, key=lambda atom: len(atom.text))
+    factor = value.terms[atom,]
+    rest = value - atom.dim * factor
+    if atom.function == "//":
+        least: Any = atom.a - atom.b + 1 if factor > 0 else atom.a
+        return _positive(rest + least * (Fraction(factor) / atom.b))
+    enough = any if (atom.function == "max") == (factor > 0) else all
+    return enough(_positive(rest + side * factor) for side in (atom.a, atom.b))
+
+
+def known_at_least(a: Any, b: Any) -> bool:
+    """Whether `a >= b` is proven for every size."""
+    gap = a - b
+    return _positive(gap * gap.denominator + 1) if isinstance(gap, Sym) else bool(gap >= 0)
+
+
+def _extreme(function: str, a: Any, b: Any) -> Any:
+    for large, small in ((a, b), (b, a)):
+        if known_at_least(large, small):
+            return large if function == "max" else small
+    scale = math.lcm(*(factor.denominator for side in (a, b) for factor in _terms(side).values()))
+    a, b = sorted((_normal(_terms(side * scale)) for side in (a, b)), key=str)
+    return Apply(function, a, b).dim / scale
+
+
+def maximum(a: Any, b: Any) -> Any:
+    return _extreme("max", a, b) if isinstance(a, Sym) or isinstance(b, Sym) else max(a, b)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return _extreme("min", a, b) if isinstance(a, Sym) or isinstance(b, Sym) else min(a, b)
+
+
+def exact_quotient(a: Any, b: Any) -> Dim | None:
+    """`a / b`, if that is a whole number at every size."""
+    if not isinstance(a, Sym) and not isinstance(b, Sym):
+        return None if b == 0 or a % b else a // b
+    divisor, quotient = _terms(b), 0
+    lead = max(divisor, key=_rank)
+    while a != 0:
+        top = max(_terms(a), key=_rank)
+        if Counter(lead) - Counter(top) or not divisor[lead] or _terms(a)[top] % divisor[lead]:
+            return None
+        step = _normal({_sorted((Counter(top) - Counter(lead)).elements()): _terms(a)[top] // divisor[lead]})
+        quotient, a = quotient + step, a - step * b
+    return quotient
+
+
+def _floor_divide(a: Any, b: Any) -> Any:
+    if isinstance(b, Sym):
+        quotient = exact_quotient(a, b)
+        return Apply("//", a, b).dim if quotient is None else quotient
+    b = _number(b)
+    if a.denominator > 1 or not isinstance(b, int) or b < 0:
+        return math.floor(a / b)
+    whole = _normal({monomial: factor // b for monomial, factor in a.terms.items()})
+    rest = a - whole * b
+    if not isinstance(rest, Sym):
+        return whole
+    common = math.gcd(b, *(factor for monomial, factor in rest.terms.items() if monomial))
+    if common > 1:
+        return whole + _normal({monomial: f // common for monomial, f in rest.terms.items()}) // (b // common)
+    for monomial, factor in rest.terms.items():
+        inner = monomial[0] if len(monomial) == 1 and factor == 1 else None
+        if isinstance(inner, Apply) and inner.function == "//" and isinstance(inner.b, int):
+            return whole + (inner.a + (rest - inner.dim) * inner.b) // (inner.b * b)
+    return whole + Apply("//", rest, b).dim
+
+
+def substitute(value: Any, sizes: Mapping[str, Any]) -> Any:
+    """`value` with each symbol given a size, or an array of sizes. Looks inside tuples and symbolic arrays."""
+    if isinstance(value, tuple):
+        return tuple(substitute(item, sizes) for item in value)
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return np.reshape(substitute(tuple(value.flat), sizes), value.shape)
+    if not isinstance(value, Sym):
+        return value
+
+    def of(atom: Atom) -> Any:
+        if not isinstance(atom, Apply):
+            return sizes[atom.text]
+        function = {"//": np.floor_divide, "min": np.minimum, "max": np.maximum}[atom.function]
+        result = function(substitute(atom.a, sizes), substitute(atom.b, sizes))
+        return result if result.ndim else int(result)
+
+    total = sum(int(f * value.denominator) * math.prod(map(of, monomial)) for monomial, f in value.terms.items())
+    return total / value.denominator if value.denominator > 1 else total

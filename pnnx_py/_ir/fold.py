@@ -1,0 +1,75 @@
+"""Constants: their types, and computing them at conversion time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _limits
+from .dims import Sym, Undecided, is_static
+from .schema import FLOAT, INT, Array, Descriptor, Params, Schema
+
+if TYPE_CHECKING:
+    from .graph import Operand
+
+
+def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """ncnn has one floating-point type, so the graph has one too."""
+    return FLOAT if "float" in dtype.name and dtype != FLOAT else dtype
+
+
+def as_array(value: Any, dtype: np.dtype[Any] | None) -> tuple[Array, np.dtype[Any]]:
+    """A constant's read-only array, and its type. An array that holds open sizes is of objects, whatever its type."""
+    array = np.asarray(value)
+    if array.dtype == object:
+        if dtype is None:
+            dtype = INT if all(getattr(item, "denominator", 0) == 1 for item in array.flat) else FLOAT
+        if any(isinstance(item, Sym) for item in array.flat):
+            return array, dtype
+    if dtype is None:
+        dtype = array.dtype if array.dtype == FLOAT else computing_dtype(array.dtype)
+    if array.dtype != dtype:
+        with np.errstate(all="ignore"):
+            array = array.astype(dtype)
+    view = array.view()
+    view.flags.writeable = False
+    return view, dtype
+
+
+def fold(
+    schema: Schema, inputs: Sequence[Operand | None], params: Params, outputs: Sequence[Descriptor]
+) -> Sequence[Any] | None:
+    """The operator's results, if they can be known now."""
+    if schema.evaluate is None:
+        return None
+    known = all(x is None or x.value is not None for x in inputs)
+    if not known and not all(0 in output.shape for output in outputs):
+        return None
+    shapes: list[Any] = [output.shape for output in outputs]
+    if not all(map(is_static, shapes)) or not is_static(_flat(params.values())):
+        return None
+    if not known:
+        return [np.zeros(shape, output.dtype) for shape, output in zip(shapes, outputs)]
+    arrays = [x.value if x else None for x in inputs]
+    given = [array for array in arrays if array is not None]
+    for shape, output in zip(shapes, outputs):
+        if math.prod(shape) > max((array.size for array in given), default=0):
+            _limits.check(
+                math.prod(shape) * output.dtype.itemsize, _limits.CONSTANT_BYTES, "bytes in a folded constant"
+            )
+    evaluate = schema.evaluate_symbolic if any(array.dtype == object for array in given) else schema.evaluate
+    if evaluate is None:
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            results = evaluate(*arrays, **params)
+    except Undecided:
+        return None
+    return results if isinstance(results, tuple) else [results]
+
+
+def _flat(values: Any) -> list[Any]:
+    return [item for value in values for item in (value if isinstance(value, tuple) else [value])]

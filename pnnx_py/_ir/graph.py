@@ -1,0 +1,295 @@
+"""The operator/operand graph. Only the graph's own methods edit edges."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _limits
+from .._errors import Declined, ModelError, PassError, ShapeError, listing, suggestion
+from .dims import Shape, Sym
+from .fold import as_array, fold
+from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
+from .sizes import Sizes, agree
+
+INPUT, OUTPUT = "pnnx.Input", "pnnx.Output"
+
+
+class Origin(NamedTuple):
+    """A node of the source model."""
+
+    type: str
+    name: str
+
+
+class Undescribed(Declined):
+    """The operand comes from an operator that has not been raised."""
+
+
+class Operand:
+    """A tensor. A constant has a `value` and no producer; the value may hold open sizes."""
+
+    __slots__ = ("descriptor", "name", "producer", "readers", "value")
+
+    def __init__(self, descriptor: Descriptor | None = None, value: Array | None = None, name: str = "") -> None:
+        self.descriptor, self.value, self.name = descriptor, value, name
+        self.producer: Operator | None = None
+        self.readers: dict[Operator, None] = {}  # an ordered set, so that results are reproducible
+
+    def _described(self) -> Descriptor:
+        if self.descriptor is None:
+            raise Undescribed(f"the shape of {self.name!r} is unknown")
+        return self.descriptor
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return (self.descriptor or self._described()).dtype
+
+    @property
+    def shape(self) -> Shape:
+        return (self.descriptor or self._described()).shape
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def __repr__(self) -> str:
+        return f"<{self.name or 'operand'}{f' {self.dtype}{list(self.shape)}' if self.descriptor else ''}>"
+
+
+class Operator:
+    """`exact` marks work on integers, which 16-bit storage would ruin. Replacements inherit it, like `origins`."""
+
+    __slots__ = ("exact", "inputs", "origins", "outputs", "params", "type")
+
+    def __init__(self, type_: str, inputs: Sequence[Operand | None], params: Params) -> None:
+        self.type, self.inputs, self.params = type_, tuple(inputs), params
+        self.outputs: tuple[Operand, ...] = ()
+        self.origins: tuple[Origin, ...] = ()
+        self.exact = False
+
+    @property
+    def schema(self) -> Schema | None:
+        return find_schema(self.type)
+
+    @property
+    def operands(self) -> list[Operand]:
+        """The inputs that are present."""
+        return [operand for operand in self.inputs if operand]
+
+    @property
+    def origin(self) -> Origin:
+        return self.origins[0] if self.origins else Origin(self.type, "")
+
+    @property
+    def flops(self) -> Any:
+        schema = self.schema
+        return schema.flops(self.outputs[0], *self.inputs, **self.params) if schema and schema.flops else 0
+
+    def __repr__(self) -> str:
+        return f"{self.type} (from {self.origin.type} {listing([self.origin.name])})"
+
+
+class Graph:
+    """Operators are kept unordered; iterating gives them with producers first."""
+
+    def __init__(self) -> None:
+        self.inputs: list[Operator] = []
+        self.outputs: list[Operator] = []
+        self.sizes = Sizes()
+        self.notes: list[str] = []
+        self.fired: Counter[str] = Counter()  # rewrites, by rule
+        self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin
+        self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
+        self._operators: dict[Operator, None] = {}
+        self._origins: tuple[Origin, ...] = ()
+        self._exact = False
+        self._created: list[Operator] | None = None
+        self._suspects: list[Operator | None] = []
+
+    def __len__(self) -> int:
+        return len(self._operators)
+
+    def __contains__(self, operator: Operator) -> bool:
+        return operator in self._operators
+
+    def __iter__(self) -> Iterator[Operator]:
+        """A snapshot in dataflow order, less the operators that are removed on the way."""
+        return (operator for operator in self._ordered() if operator in self._operators)
+
+    def walk(self, hooks: Mapping[str, Callable[[Operator], object]]) -> None:
+        """Calls the hook for each operator's type, or else the one for `"*"`. Hooks may edit the graph."""
+        for operator in self:
+            if hook := hooks.get(operator.type) or hooks.get("*"):
+                hook(operator)
+
+    def to_networkx(self) -> Any:
+        import networkx
+
+        result = networkx.DiGraph()
+        result.add_nodes_from(self._operators)
+        result.add_edges_from((x.producer, op) for op in self._operators for x in op.operands if x.producer)
+        return result
+
+    def constant(self, value: Any, dtype: np.dtype[Any] | None = None) -> Operand:
+        array, dtype = as_array(value, dtype)
+        return Operand(Descriptor(dtype, array.shape), array)
+
+    def add_input(self, name: str, shape: Sequence[Any], dtype: Any = FLOAT, **params: Any) -> Operand:
+        """A string in `shape` names an open size."""
+        dims = tuple(self.sizes.open(dim) if isinstance(dim, str) else dim for dim in shape)
+        operand = Operand(Descriptor(np.dtype(dtype), dims), name=name)
+        self.inputs.append(self.link(INPUT, [], [operand], {"name": name, **params}))
+        return operand
+
+    def add_output(self, name: str, operand: Operand, **params: Any) -> None:
+        self.outputs.append(self.link(OUTPUT, [operand], [], {"name": name, **params}))
+
+    def add(self, type_: str, /, *inputs: Any, **params: Any) -> Any:
+        """Adds an operator and returns its output, or a tuple of several. Constant results are folded."""
+        schema = find_schema(type_)
+        if schema is None or schema.infer is None:
+            raise ShapeError(f"{type_!r} is no core operator or layer{suggestion(type_, SCHEMAS)}")
+        operands = self.as_operands(inputs)
+        if not schema.variadic and len(operands) > len(schema.inputs):
+            raise ShapeError(f"{type_} takes {len(schema.inputs)} input(s), not {len(operands)}")
+        params = schema.complete(params, operands)
+        inferred = schema.infer(*operands, **params)
+        descriptors = [inferred] if isinstance(inferred, Descriptor) else inferred
+        values = fold(schema, operands, params, descriptors)
+        if values is None:
+            outputs = [Operand(descriptor) for descriptor in descriptors]
+            operator = self.link(type_, operands, outputs, params)
+            operator.exact = operator.exact or any(x and x.dtype.kind in "iu" for x in (*operands, *outputs))
+        else:
+            outputs = [self.constant(value, descriptor.dtype) for value, descriptor in zip(values, descriptors)]
+        return outputs[0] if isinstance(inferred, Descriptor) else tuple(outputs)
+
+    def as_operands(self, inputs: Sequence[Any]) -> list[Operand | None]:
+        """Arrays and numbers become constants. A number takes the type of the tensors beside it, if that holds it."""
+        operands = list(inputs)
+        while operands and operands[-1] is None:
+            operands.pop()
+        for position, value in enumerate(operands):
+            if value is not None and not isinstance(value, Operand):
+                beside = [x.dtype for x in inputs if isinstance(x, Operand) and x.descriptor and x.dtype.kind != "b"]
+                whole = type(value) is int or (isinstance(value, Sym) and value.denominator == 1)
+                operands[position] = self.constant(value, beside[0] if whole and beside else None)
+        return operands
+
+    def link(
+        self, type_: str, inputs: Sequence[Operand | None], outputs: Sequence[Operand], params: Params
+    ) -> Operator:
+        """Adds an operator as it is, with no schema: for readers."""
+        _limits.check(len(self._operators), _limits.NODES, "operators in the graph")
+        operator = Operator(type_, inputs, params)
+        operator.outputs, operator.origins = tuple(outputs), self._origins
+        for operand in operator.operands:
+            operand.readers[operator] = None
+        for operand in outputs:
+            operand.producer = operator
+        operator.exact = self._exact
+        self._operators[operator] = None
+        if self._created is not None:
+            self._created.append(operator)
+        return operator
+
+    @contextmanager
+    def deriving(self, *sources: Operator) -> Iterator[list[Operator]]:
+        """Operators added inside come from `sources`, and are listed in what this yields.
+
+        Nothing is removed before the outermost block ends, so results may wait there for their readers.
+        """
+        outer = self._origins, self._exact, self._created
+        origins = dict.fromkeys(origin for source in sources for origin in source.origins)
+        self._origins = tuple(origins)[:16]  # a chain folded step by step must not take quadratic time
+        self._exact = any(source.exact for source in sources)
+        created: list[Operator] = []
+        self._created = created
+        try:
+            yield created
+        finally:
+            self._origins, self._exact, self._created = outer
+            if self._created is not None:
+                self._created += created
+            else:
+                self.prune(created)
+
+    def replace(self, old: Operand, new: Operand, *, same_dtype: bool = True) -> None:
+        """Makes the readers of `old` read `new`, and removes what is then unread."""
+        if old is new:
+            return
+        if old.descriptor and not (agree(old.shape, new.shape) and (old.dtype == new.dtype or not same_dtype)):
+            raise PassError(f"{old} cannot be replaced by {new}: the shape or type differs")
+        if new.producer and new.producer not in self:
+            raise PassError(f"{new} was removed because nothing read it; replace inside the `deriving` block")
+        # The producer of `new` goes on reading `old`, so that an operator can be put behind `old`.
+        for reader in [reader for reader in old.readers if reader is not new.producer]:
+            reader.inputs = tuple([new if operand is old else operand for operand in reader.inputs])
+            new.readers[reader] = None
+            del old.readers[reader]
+        if not new.name and new.producer:
+            new.name = old.name
+        self.prune([old.producer])
+
+    def set_inputs(self, operator: Operator, inputs: Sequence[Operand | None]) -> None:
+        """Rewires one operator. Its descriptors are the caller's concern."""
+        before = operator.operands
+        for operand in before:
+            operand.readers.pop(operator, None)
+        operator.inputs = tuple(inputs)
+        for operand in operator.operands:
+            operand.readers[operator] = None
+        self.prune([operand.producer for operand in before])
+
+    def remove_port(self, port: Operator) -> None:
+        """Removes an output, or an input that nothing reads."""
+        if any(operand.readers for operand in port.outputs):
+            raise PassError(f"the input {port.params['name']!r} is still read")
+        (self.inputs if port.type == INPUT else self.outputs).remove(port)
+        self.set_inputs(port, ())
+        del self._operators[port]
+
+    def prune(self, suspects: Iterable[Operator | None] | None = None) -> None:
+        """Removes the operators, among `suspects` or all, that no output depends on."""
+        pending = self._suspects
+        pending += self._operators if suspects is None else suspects
+        while pending and self._created is None:
+            operator = pending.pop()
+            if operator not in self._operators or operator.type in (INPUT, OUTPUT):
+                continue
+            if not any(operand.readers for operand in operator.outputs):
+                del self._operators[operator]
+                for operand in operator.operands:
+                    operand.readers.pop(operator, None)
+                    pending.append(operand.producer)
+                operator.inputs = ()  # lets go of its weights
+
+    def _ordered(self) -> list[Operator]:
+        order: dict[Operator, None] = dict.fromkeys(self.inputs)
+        entered: set[Operator] = set()
+        stack = [*reversed(self._operators), *reversed(self.outputs)]
+        while stack:
+            operator = stack[-1]
+            if operator in order:
+                stack.pop()
+                continue
+            waiting = [x.producer for x in operator.inputs if x and x.producer and x.producer not in order]
+            if not waiting:
+                order[stack.pop()] = None
+            elif operator in entered:
+                raise self._cycle_error()
+            else:
+                entered.add(operator)
+                stack += reversed(waiting)
+        return list(order)
+
+    def _cycle_error(self) -> ModelError:
+        import networkx
+
+        names = [operator.origin.name for operator, _ in networkx.find_cycle(self.to_networkx())]
+        return ModelError(f"the graph has a cycle through {listing(names)}")

@@ -1,0 +1,42 @@
+"""What an operator needs of the order of its inputs' axes. The layout pass acts on these."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+
+class Elementwise(NamedTuple):
+    """Any order will do, if all inputs have the same one."""
+
+
+class Along(NamedTuple):
+    """Any order will do, if the axes that it works along stay whole. Their numbers are remapped."""
+
+    axes: Callable[[Mapping[str, Any], int], tuple[int, ...]]  # from the parameters and the rank
+    remap: Callable[[Mapping[str, Any], dict[int, int], int], dict[str, Any]]  # new parameters, at the new rank
+    data: int | None = None  # how many inputs share the order; all, if None
+
+
+class Reducing(NamedTuple):
+    """Any order will do, even one that scatters the axes in `dim`."""
+
+
+class Rows(NamedTuple):
+    """Works on the last axis of its first input; the other axes may be merged in any order."""
+
+
+class Matrices(NamedTuple):
+    """Works on the last two axes of every input; the others broadcast."""
+
+    batch_axes: int  # how many of those the layer takes
+    transposable: tuple[int, ...] = ()  # inputs whose transpose the layer reads for free
+
+
+class Sample(NamedTuple):
+    """Takes `[channels, *spatial]` for its first `data` inputs, and is then given `batched=False`."""
+
+    spatial: int | None = None  # the number of spatial axes, if the rank tells whether there is a batch
+    data: int = 1
+    channelwise: bool = False  # so that a batch can travel as more channels
+
+
+Need: TypeAlias = Elementwise | Along | Reducing | Rows | Matrices | Sample

@@ -1,0 +1,18 @@
+"""Limits that turn runaway input into a quick refusal. All are far above real models."""
+
+from ._errors import LimitError
+
+NODES = 1_000_000
+NESTING = 32  # of subgraphs, functions and `define` calls
+CONSTANT_BYTES = 1 << 30  # of one constant that conversion itself makes
+PATTERN_FILE_BYTES = 1 << 20
+PATTERN_OPERATORS = 64
+FAMILY_MEMBERS = 256
+EXPRESSION_DEPTH = 48
+EXPRESSION_STEPS = 2_000_000
+REWRITE_GENERATIONS = 200
+
+
+def check(amount: int, limit: int, what: str) -> None:
+    if amount > limit:
+        raise LimitError(f"{what}: {amount:,} is past the limit of {limit:,}")

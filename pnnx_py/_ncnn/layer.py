@@ -1,0 +1,116 @@
+"""Layer schemas: parameter ids, weight order, and the output shape as ncnn computes it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import ShapeError
+from .._ir.dims import Shape
+from .._ir.graph import Operand
+from .._ir.schema import FLOAT, SCHEMAS, Descriptor, Params, Schema
+from .size_expression import SizeExpression
+
+PREFIX = "ncnn."
+MAT_AXES = 4
+
+
+class Slot(NamedTuple):
+    """One `id=value` of a `.param` line. ncnn misreads a number of the wrong kind, so the kind is declared."""
+
+    id: int
+    kind: type  # int, float, or SizeExpression; a tuple of numbers is an array of that kind
+    default: Any = None  # None leaves it unwritten; a function derives it from the other parameters
+
+
+class Weight(NamedTuple):
+    """An array in the `.bin`. Only a tagged one can be stored in fp16."""
+
+    tagged: bool
+
+
+TAGGED, RAW = Weight(tagged=True), Weight(tagged=False)
+
+
+def integer(id_: int, default: Any = None) -> Slot:
+    return Slot(id_, int, default)
+
+
+def real(id_: int, default: Any = None) -> Slot:
+    return Slot(id_, float, default)
+
+
+def sizes(id_: int) -> Slot:
+    return Slot(id_, SizeExpression)
+
+
+def same(name: str) -> Callable[[Params], Any]:
+    return lambda params: params[name]
+
+
+def size_of(weight: str) -> Callable[[Params], int]:
+    return lambda params: 0 if params[weight] is None else params[weight].size
+
+
+def has(weight: str) -> Callable[[Params], int]:
+    return lambda params: int(params[weight] is not None)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LayerSchema(Schema):
+    slots: dict[str, Slot]
+    weights: dict[str, Weight]  # in file order; they are held among the parameters
+    int32_input: bool = False
+
+    def complete(self, params: Mapping[str, Any], inputs: Sequence[Operand | None]) -> Params:
+        named = {self.name_of(key): value for key, value in params.items()}
+        result = super().complete(named, inputs)
+        for name in self.weights:
+            if result[name] is not None:
+                result[name] = np.asarray(result[name], FLOAT)
+        for name, slot in self.slots.items():
+            if result[name] is None and callable(slot.default):
+                result[name] = slot.default(result)
+        return result
+
+    def is_default(self, name: str, value: Any, params: Params) -> bool:
+        slot = self.slots.get(name)
+        return (
+            value == slot.default(params)
+            if slot and callable(slot.default)
+            else super().is_default(name, value, params)
+        )
+
+    def name_of(self, key: str) -> str:
+        """pnnx's patterns give parameters by id."""
+        return next((name for name, slot in self.slots.items() if str(slot.id) == key), key) if key.isdigit() else key
+
+
+def define_layer(
+    layer: str, shape: Callable[..., Shape | list[Shape]], /, *, int32_input: bool = False, **fields: Any
+) -> None:
+    """Registers `ncnn.LAYER`. `shape` takes the inputs' shapes and the parameters, and gives a shape or a list."""
+
+    def infer(*inputs: Operand, **params: Any) -> Descriptor | list[Descriptor]:
+        if not all(x is not None and 1 <= x.rank <= MAT_AXES for x in inputs):
+            raise ShapeError(f"{layer} takes Mats of one to four axes, not {inputs}")
+        result = shape(*[x.shape for x in inputs], **params)
+        return [Descriptor(FLOAT, s) for s in result] if isinstance(result, list) else Descriptor(FLOAT, result)
+
+    slots = {name: field for name, field in fields.items() if isinstance(field, Slot)}
+    weights = {name: field for name, field in fields.items() if isinstance(field, Weight)}
+    defaults = {name: None if callable(slot.default) else slot.default for name, slot in slots.items()}
+    SCHEMAS[PREFIX + layer] = LayerSchema(
+        type=PREFIX + layer,
+        defaults=defaults | dict.fromkeys(weights),
+        variadic=True,
+        infer=infer,
+        slots=slots,
+        weights=weights,
+        int32_input=int32_input,
+    )
+
+
+def unchanged(x: Shape, **_: Any) -> Shape:
+    return x

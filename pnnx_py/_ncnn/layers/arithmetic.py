@@ -1,0 +1,67 @@
+"""Elementwise layers and reductions."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._ir.dims import Shape
+from ..._ir.sizes import broadcast
+from ..._ops.define import axes, axis, expect
+from ..layer import RAW, define_layer, integer, real, size_of, unchanged
+
+FLT_MAX = float(np.finfo(np.float32).max)
+
+
+def _binary(a: Shape, b: Shape | None = None, /, *, with_scalar: int, **_: Any) -> Shape:
+    """A lower rank aligns with the outer axes; only a vector that does not fit there goes to the innermost."""
+    expect((b is None) == bool(with_scalar), "BinaryOp takes two blobs, or one and a scalar")
+    if b is None:
+        return a
+    small, large = sorted((a, b), key=len)
+    ones = (1,) * (len(large) - len(small))
+    return broadcast(large, ones + small if len(small) == 1 and small[0] != large[0] else small + ones)
+
+
+def _alike(*xs: Shape, **_: Any) -> Shape:
+    expect(len(set(xs)) == 1, "Eltwise does not broadcast")
+    return xs[0]
+
+
+def _reduction(x: Shape, *, reduce_all: int, keepdims: int, **params: Any) -> Shape:
+    reduced = axes(None if reduce_all else params["axes"], len(x))
+    return tuple(1 if a in reduced else n for a, n in enumerate(x) if keepdims or a not in reduced) or (1,)
+
+
+def _along(x: Shape, **params: Any) -> Shape:
+    axis(params["axis"], len(x))
+    return x
+
+
+for _name in ("Sigmoid", "TanH", "Swish", "Mish", "Erf"):
+    define_layer(_name, unchanged)
+define_layer("ReLU", unchanged, slope=real(0, 0.0))
+define_layer("ELU", unchanged, alpha=real(0, 0.1))
+define_layer("GELU", unchanged, fast_gelu=integer(0, 0))
+define_layer("HardSigmoid", unchanged, alpha=real(0, 0.2), beta=real(1, 0.5))
+define_layer("HardSwish", unchanged, alpha=real(0, 0.2), beta=real(1, 0.5))
+define_layer("Clip", unchanged, min=real(0, -FLT_MAX), max=real(1, FLT_MAX))
+define_layer("Threshold", unchanged, threshold=real(0, 0.0))
+define_layer("Power", unchanged, power=real(0, 1.0), scale=real(1, 1.0), shift=real(2, 0.0))
+define_layer("UnaryOp", unchanged, op_type=integer(0, 0))
+define_layer("BinaryOp", _binary, op_type=integer(0, 0), with_scalar=integer(1, 0), b=real(2))
+define_layer("Eltwise", _alike, op_type=integer(0, 0), coeffs=real(1))
+define_layer(
+    "Dequantize", unchanged, int32_input=True, scale_data_size=integer(0, size_of("scale_data")), scale_data=RAW
+)
+define_layer("Softmax", _along, axis=integer(0, 0), fixbug0=integer(1, 1))
+define_layer("CumulativeSum", _along, axis=integer(0, 0))
+define_layer(
+    "Reduction",
+    _reduction,
+    operation=integer(0, 0),
+    reduce_all=integer(1, 0),
+    coeff=real(2, 1.0),
+    axes=integer(3),
+    keepdims=integer(4, 0),
+    fixbug0=integer(5, 1),
+)

@@ -1,0 +1,65 @@
+"""Matrix product layers."""
+
+from typing import Any
+
+from ..._ir.dims import Shape, product
+from ..._ir.sizes import broadcast, unify
+from ..._ops.define import expect
+from ..layer import RAW, TAGGED, define_layer, has, integer, real, size_of
+
+
+def _inner_product(x: Shape, *, num_output: int, weight_data_size: int, **_: Any) -> Shape:
+    """A matrix of the right width is projected row by row; anything else is flattened."""
+    if len(x) == 2 and x[1] * num_output == weight_data_size:
+        return x[0], num_output
+    unify(product(x) * num_output, weight_data_size, "the input and the weights")
+    return (num_output,)
+
+
+def _gemm(*blobs: Shape, **p: Any) -> Shape:
+    given = list(blobs)
+    a, b = (given.pop(0) if p[name] is None else p[name].shape for name in ("A_data", "B_data"))
+    expect(len(a) == len(b) == 2, "Gemm takes matrices")
+    (m, k), (inner, n) = a[:: -1 if p["transA"] else 1], b[:: -1 if p["transB"] else 1]
+    unify(k, inner, "the inner sizes")
+    return (n, m) if p["output_transpose"] else (m, n)
+
+
+def _mat_mul(a: Shape, b: Shape, *, transB: int) -> Shape:
+    expect(min(len(a), len(b)) >= 2, "MatMul is used on matrices only")
+    inner, n = b[:-3:-1] if transB else b[-2:]
+    unify(a[-1], inner, "the inner sizes")
+    return (*broadcast(a[:-2], b[:-2]), a[-2], n)
+
+
+define_layer(
+    "InnerProduct",
+    _inner_product,
+    num_output=integer(0, 0),
+    bias_term=integer(1, has("bias_data")),
+    weight_data_size=integer(2, size_of("weight_data")),
+    activation_type=integer(9, 0),
+    activation_params=real(10),
+    weight_data=TAGGED,
+    bias_data=RAW,
+)
+define_layer(
+    "Gemm",
+    _gemm,
+    alpha=real(0, 1.0),
+    beta=real(1, 1.0),
+    transA=integer(2, 0),
+    transB=integer(3, 0),
+    constantA=integer(4, has("A_data")),
+    constantB=integer(5, has("B_data")),
+    constantC=integer(6, has("C_data")),
+    constantM=integer(7, 0),
+    constantN=integer(8, 0),
+    constantK=integer(9, 0),
+    constant_broadcast_type_C=integer(10, 0),
+    output_transpose=integer(14, 0),
+    A_data=TAGGED,
+    B_data=TAGGED,
+    C_data=TAGGED,
+)
+define_layer("MatMul", _mat_mul, transB=integer(0, 0))

@@ -1,0 +1,43 @@
+"""Normalisation layers, and others with a weight for each channel."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..._ir.dims import Shape
+from ..._ir.sizes import unify
+from ..layer import RAW, define_layer, has, integer, real, size_of, unchanged
+
+
+def _sized(dim: int, name: str) -> Callable[..., Shape]:
+    def shape(x: Shape, **params: Any) -> Shape:
+        unify(x[dim], params[name], f"the input and {name}")
+        return x
+
+    return shape
+
+
+define_layer(
+    "BatchNorm",
+    _sized(0, "channels"),
+    channels=integer(0, size_of("slope_data")),
+    eps=real(1, 0.0),
+    slope_data=RAW,
+    mean_data=RAW,
+    var_data=RAW,
+    bias_data=RAW,
+)
+define_layer("PReLU", _sized(0, "num_slope"), num_slope=integer(0, size_of("slope_data")), slope_data=RAW)
+define_layer(
+    "GroupNorm",
+    _sized(0, "channels"),
+    group=integer(0, 1),
+    channels=integer(1, 0),
+    eps=real(2, 0.001),
+    affine=integer(3, has("gamma_data")),
+    gamma_data=RAW,
+    beta_data=RAW,
+)
+_ROW_NORM: Any = {"affine_size": integer(0, 0), "eps": real(1, 0.001), "affine": integer(2, has("gamma_data"))}
+define_layer("LayerNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW, beta_data=RAW)
+define_layer("RMSNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW)
+define_layer("LRN", unchanged, local_size=integer(1, 5), alpha=real(2, 1.0), beta=real(3, 0.75), bias=real(4, 1.0))

@@ -1,0 +1,23 @@
+"""Layers that read an image between its pixels."""
+
+from typing import Any
+
+from ..._ir.dims import Shape
+from ..._ops.define import expect
+from ..layer import define_layer, integer, sizes
+
+
+def _interp(x: Shape, *_: Shape, size_expr: Shape | None, **p: Any) -> Shape:
+    expect(len(x) == 3, "Interp is used on [c, h, w] only")
+    return (x[0], *(size_expr[::-1] if size_expr else (p["output_height"], p["output_width"])))
+
+
+define_layer(
+    "Interp",
+    _interp,
+    resize_type=integer(0, 0),
+    output_height=integer(3),
+    output_width=integer(4),
+    align_corner=integer(6, 0),
+    size_expr=sizes(9),
+)

@@ -1,0 +1,131 @@
+"""Convolution, deconvolution and pooling layers, 1D to 3D."""
+
+from functools import partial
+from typing import Any
+
+from ..._ir.dims import Shape, product
+from ..._ir.sizes import at_least, unify
+from ..._ops.conv import transposed_sizes
+from ..._ops.define import expect
+from ..._ops.window import RANKS, window_counts
+from ..layer import RAW, TAGGED, Slot, define_layer, has, integer, real, same, size_of
+
+SAME_UPPER, SAME_LOWER = -233, -234
+SUFFIX = {1: "1D", 2: "", 3: "3D"}
+# Parameter names by axis, innermost last.
+AXES = ("d", "h", "w")
+BEGINS, ENDS = ("front", "top", "left"), ("behind", "bottom", "right")
+
+
+def _slots(n: int, stem: str, default: Any, *ids: int, names: tuple[str, ...] = AXES) -> dict[str, Slot]:
+    """`ids` start at the width, whose value the other axes inherit."""
+    keys = [f"{stem}_{name}" for name in reversed(names[-n:])]
+    return {key: integer(id_, default if key == keys[0] else same(keys[0])) for key, id_ in zip(keys, ids)}
+
+
+def _pad_slots(n: int, begins: tuple[int, ...], ends: tuple[int, ...]) -> dict[str, Slot]:
+    inherited = zip(reversed(BEGINS[-n:]), reversed(ENDS), ends)
+    return _slots(n, "pad", 0, *begins, names=BEGINS) | {
+        f"pad_{e}": integer(i, same(f"pad_{b}")) for b, e, i in inherited
+    }
+
+
+def _read(params: dict[str, Any], n: int, stem: str, names: tuple[str, ...] = AXES) -> tuple[Any, ...]:
+    return tuple(params[f"{stem}_{name}"] for name in names[-n:])
+
+
+def _geometry(n: int, x: Shape, p: dict[str, Any]) -> tuple[Any, ...]:
+    """Sizes, kernel, stride, dilation and padding."""
+    expect(len(x) == n + 1, f"the layer takes channels and {n} spatial axes, not {list(x)}")
+    dilation = _read(p, n, "dilation") if "dilation_w" in p else (1,) * n
+    padding = _read(p, n, "pad", BEGINS) + _read(p, n, "pad", ENDS)
+    return x[1:], _read(p, n, "kernel"), _read(p, n, "stride"), dilation, padding
+
+
+def _same_sizes(sizes: Shape, stride: tuple[int, ...]) -> Shape:
+    return tuple((size + step - 1) // step for size, step in zip(sizes, stride))
+
+
+def _check_weights(x: Shape, kernel: Shape, p: dict[str, Any]) -> None:
+    expected = x[0] * p["num_output"] * product(kernel)
+    unify(expected, p["weight_data_size"] * p.get("group", 1), "the weights and the input's channels")
+
+
+def _convolution(n: int, x: Shape, *weights: Shape, **p: Any) -> Shape:
+    sizes, kernel, stride, dilation, padding = _geometry(n, x, p)
+    if not weights:
+        _check_weights(x, kernel, p)
+    if padding[0] in (SAME_UPPER, SAME_LOWER):
+        return (p["num_output"], *_same_sizes(sizes, stride))
+    return (p["num_output"], *window_counts(sizes, kernel, stride, dilation, padding))
+
+
+def _deconvolution(n: int, x: Shape, *weights: Shape, **p: Any) -> Shape:
+    geometry = _geometry(n, x, p)
+    if not weights:
+        _check_weights(x, geometry[1], p)
+    return (p["num_output"], *transposed_sizes(*geometry, _read(p, n, "output_pad", ENDS)))  # type: ignore[call-arg]
+
+
+def _pooling(n: int, x: Shape, **p: Any) -> Shape:
+    sizes, kernel, stride, dilation, padding = _geometry(n, x, p)
+    if p["global_pooling"]:
+        return x[:1]
+    if p["adaptive_pooling"]:
+        return (x[0], *_read(p, n, "out"))
+    if p["pad_mode"] == 0:  # rounds up, and keeps even a window that lies wholly in the padding
+        room = [size + a + b - k for size, a, b, k in zip(sizes, padding, padding[n:], kernel)]
+        return (x[0], *((at_least(r, 0, "the room for the kernel") + s - 1) // s + 1 for r, s in zip(room, stride)))
+    return (
+        x[0],
+        *(
+            window_counts(sizes, kernel, stride, dilation, padding)
+            if p["pad_mode"] == 1
+            else _same_sizes(sizes, stride)
+        ),
+    )
+
+
+def weighted_window(n: int) -> dict[str, Any]:
+    return {
+        "num_output": integer(0, 0),
+        **_slots(n, "kernel", 0, 1, 11, 21),
+        **_slots(n, "dilation", 1, 2, 12, 22),
+        **_slots(n, "stride", 1, 3, 13, 23),
+        **_pad_slots(n, (4, 14, 24), (15, 16, 17)),
+        "bias_term": integer(5, has("bias_data")),
+        "weight_data_size": integer(6, size_of("weight_data")),
+        "activation_type": integer(9, 0),
+        "activation_params": real(10),
+        "weight_data": TAGGED,
+        "bias_data": RAW,
+    }
+
+
+_group: dict[str, Any]
+for _n in RANKS:
+    for _variant, _group in (("", {}), ("DepthWise", {"group": integer(7, 1)})):
+        define_layer(
+            f"Convolution{_variant}{SUFFIX[_n]}",
+            partial(_convolution, _n),
+            **weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(19)} if _n < 3 else {}),
+            pad_value=real(18, 0.0),
+        )
+        define_layer(
+            f"Deconvolution{_variant}{SUFFIX[_n]}",
+            partial(_deconvolution, _n),
+            **weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(28)} if _n < 3 else {}),
+            **_slots(_n, "output_pad", 0, 18, 19, 20, names=ENDS),  # type: ignore[arg-type]
+        )
+    _pool: dict[str, Any] = {
+        "pooling_type": integer(0, 0),
+        **_slots(_n, "kernel", 0, 1, 11, 21),
+        **_slots(_n, "stride", 1, 2, 12, 22),
+        **_pad_slots(_n, (3, 13, 23), (14, 15, 16)),
+        "global_pooling": integer(4, 0),
+        "pad_mode": integer(5, 0),
+        "avgpool_count_include_pad": integer(6, 0),
+        "adaptive_pooling": integer(7, 0),
+        **_slots(_n, "out", None, 8, 18, 28),
+    }
+    define_layer(f"Pooling{SUFFIX[_n]}", partial(_pooling, _n), **_pool)

@@ -1,0 +1,110 @@
+"""Writing a graph of layers as `.param` and `.bin`."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+
+import numpy as np
+
+from .._errors import Declined
+from .._ir.dims import Sym
+from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
+from .._ir.lines import MAGIC
+from .._ir.schema import Array
+from .layer import PREFIX, LayerSchema, Slot
+from .size_expression import SizeExpression
+
+_FP32_TAG, _FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
+_ARRAY_IDS = -23300
+_FEATURE_MASK, _NO_16_BITS = 31, 7
+_CHUNK = 1 << 20  # elements; a weight that is a view of another is never copied whole
+_LONGEST_TEXT = 255
+
+
+def blob_names(graph: Graph) -> dict[Operand, str]:
+    names = {port.outputs[0]: port.params.get("blob", f"in{n}") for n, port in enumerate(graph.inputs)}
+    names |= {port.operands[0]: port.params.get("blob", f"out{n}") for n, port in enumerate(graph.outputs)}
+    taken = set(names.values())
+    numbers = (name for name in map(str, range(1 << 62)) if name not in taken)
+    return {x: names.get(x) or next(numbers) for operator in graph for x in operator.outputs}
+
+
+def layer_names(graph: Graph) -> dict[Operator, str]:
+    """Each layer is named after its source node, cut down to what ncnn reads as one word."""
+    layers = [operator for operator in graph if operator.type != OUTPUT]
+    stems = (re.sub(r"[^A-Za-z0-9_./]+", "_", layer.origin.name)[-64:] for layer in layers)
+    return {layer: f"{stem or _layer_type(layer)}_{n}" for n, (layer, stem) in enumerate(zip(layers, stems))}
+
+
+def param_text(graph: Graph) -> str:
+    blobs, lines = blob_names(graph), []
+    for layer, name in layer_names(graph).items():
+        edges = [blobs[x] for x in (*layer.operands, *layer.outputs)]
+        head = f"{_layer_type(layer):24} {name:24} {len(layer.inputs)} {len(layer.outputs)}"
+        lines.append(" ".join([head, *edges, *param_words(layer, layer.params)]))
+    return "\n".join([MAGIC, f"{len(lines)} {len(blobs)}", *lines, ""])
+
+
+def _layer_type(layer: Operator) -> str:
+    return "Input" if layer.type == INPUT else layer.type.removeprefix(PREFIX)
+
+
+def param_words(layer: Operator, params: Mapping[str, Any]) -> Iterator[str]:
+    """Raises `Declined` for a value that a `.param` cannot hold."""
+    if isinstance(schema := layer.schema, LayerSchema):
+        for name, slot in schema.slots.items():
+            if slot.id >= 0 and params[name] is not None:
+                yield _word(name, slot, params[name])
+        if layer.exact:
+            yield f"{_FEATURE_MASK}={_NO_16_BITS}"
+
+
+def _word(name: str, slot: Slot, value: Any) -> str:
+    if slot.kind is SizeExpression:
+        text = getattr(value, "text", "") or ",".join(_number(name, int, size) for size in value)
+        if len(text) > _LONGEST_TEXT:
+            raise Declined(f"the expression for {name} is longer than {_LONGEST_TEXT} characters; use --input-shape")
+        return f'{slot.id}="{text}"'
+    if isinstance(value, tuple):
+        return f"{_ARRAY_IDS - slot.id}={','.join([str(len(value)), *(_number(name, slot.kind, v) for v in value)])}"
+    return f"{slot.id}={_number(name, slot.kind, value)}"
+
+
+def _number(name: str, kind: type, value: Any) -> str:
+    if isinstance(value, Sym):
+        raise Declined(f"{name} depends on the open size {value}; fix that size with --input-shape")
+    fits = (
+        abs(value) <= 3.4028235e38
+        if kind is float
+        else math.isfinite(value) and -(2**31) <= value == int(value) < 2**31
+    )
+    if not fits:
+        raise Declined(f"a .param file cannot hold {name}={value}")
+    return f"{value:.8e}" if kind is float else str(int(value))
+
+
+def write_weights(graph: Graph, file: IO[bytes], fp16: bool) -> None:
+    for layer in graph:
+        write_layer_weights(layer, file, fp16)
+
+
+def write_layer_weights(layer: Operator, file: IO[bytes], fp16: bool) -> None:
+    if isinstance(schema := layer.schema, LayerSchema):
+        for name, weight in schema.weights.items():
+            if (array := layer.params[name]) is not None:
+                halved = fp16 and weight.tagged and not layer.exact and fits_fp16(array)
+                file.write((_FP16_TAG if halved else _FP32_TAG) * weight.tagged)
+                for chunk in _chunks(array):
+                    file.write(np.ascontiguousarray(chunk, "<f2" if halved else "<f4").data)
+                file.write(bytes(2 * (halved and array.size % 2)))
+
+
+def fits_fp16(array: Array) -> bool:
+    return all(np.abs(chunk).max() <= np.finfo(np.float16).max for chunk in _chunks(array))
+
+
+def _chunks(array: Array) -> Iterator[Array]:
+    array = np.atleast_1d(array)
+    rows = max(1, _CHUNK * len(array) // array.size)
+    return (array[start : start + rows] for start in range(0, len(array), rows))

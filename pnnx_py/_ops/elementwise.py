@@ -1,0 +1,178 @@
+"""Operators that treat each element alone, with NumPy's broadcasting."""
+
+import math
+import operator
+from collections.abc import Callable
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._ir.dims import Sym, maximum, minimum, product
+from .._ir.graph import Operand
+from .._ir.needs import Elementwise
+from .._ir.schema import BOOL, FLOAT, INT, Array, Descriptor
+from .._ir.sizes import broadcast
+from .define import define_operator, like_input
+
+
+def _common_dtype(*operands: Operand) -> np.dtype[Any]:
+    dtypes = {x.dtype for x in operands}
+    return dtypes.pop() if len(dtypes) == 1 else FLOAT if FLOAT in dtypes else INT
+
+
+def _result(dtype: np.dtype[Any], *operands: Operand, **_: Any) -> Descriptor:
+    return Descriptor(dtype, broadcast(*[x.shape for x in operands]))
+
+
+def _promoted(*operands: Operand, **_: Any) -> Descriptor:
+    return _result(_common_dtype(*operands), *operands)
+
+
+def _arithmetic(*operands: Operand, **_: Any) -> Descriptor:
+    """Booleans count as 0 and 1, as they do in ncnn."""
+    dtype = _common_dtype(*operands)
+    return _result(INT if dtype == BOOL else dtype, *operands)
+
+
+_floating, _boolean = partial(_result, FLOAT), partial(_result, BOOL)
+_elementwise = partial(define_operator, layout=Elementwise(), flops=lambda y, *_, **__: product(y.shape))
+
+
+def _number(x: Array) -> Array:
+    return x.astype(INT) if x.dtype == BOOL else x
+
+
+def _on_sizes(function: Callable[..., Any] | None, arity: int) -> Any:
+    if function is None:
+        return False
+    return lambda *arrays, **params: np.frompyfunc(partial(function, **params), arity, 1)(*arrays)
+
+
+def _unary(type_: str, function: Any, infer: Any = _floating, on_sizes: Any = None) -> None:
+    _elementwise(type_, infer, symbolic=_on_sizes(on_sizes, 1))(lambda input: function(_number(input)))
+
+
+def _binary(type_: str, function: Any, infer: Any, on_sizes: Any = None, commutative: bool = False) -> None:
+    register = _elementwise(type_, infer, symbolic=_on_sizes(on_sizes, 2), commutative=commutative)
+    register(lambda input, other: function(_number(input), _number(other)))
+
+
+def erf(x: Array) -> Array:
+    return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), FLOAT)
+
+
+def sigmoid(x: Array) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+for _name in ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh"):
+    _unary(f"torch.{_name}", getattr(np, _name))
+for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh"):
+    _unary(f"torch.{_name}", getattr(np, _name))
+for _name in ("floor", "ceil", "trunc"):
+    _unary(f"torch.{_name}", getattr(np, _name), like_input, getattr(math, _name))
+_unary("torch.abs", np.abs, like_input, abs)
+_unary("torch.neg", np.negative, _arithmetic, operator.neg)
+_unary("torch.sign", np.sign, like_input)
+_unary("torch.round", np.rint, like_input)
+_unary("torch.square", np.square, _arithmetic)
+_unary("torch.reciprocal", lambda x: 1 / x)
+_unary("torch.rsqrt", lambda x: 1 / np.sqrt(x))
+_unary("torch.erf", erf)
+_unary("torch.isnan", np.isnan, _boolean)
+_unary("torch.logical_not", np.logical_not, _boolean)
+_unary("F.relu", lambda x: np.maximum(x, 0), like_input, partial(maximum, 0))
+_unary("F.sigmoid", sigmoid)
+_unary("F.silu", lambda x: x * sigmoid(x))
+_unary("F.softplus", lambda x: np.logaddexp(x, 0))
+_unary("F.mish", lambda x: x * np.tanh(np.logaddexp(x, 0)))
+
+_binary("torch.add", np.add, _arithmetic, operator.add, commutative=True)
+_binary("torch.sub", np.subtract, _arithmetic, operator.sub)
+_binary("torch.mul", np.multiply, _arithmetic, operator.mul, commutative=True)
+_binary("torch.pow", lambda a, b: np.power(a.astype(np.float64), b), lambda a, b: _result(a.dtype, a, b))
+_binary("torch.remainder", np.remainder, _arithmetic, operator.mod)
+_binary("torch.fmod", np.fmod, _arithmetic)
+_binary("torch.maximum", np.maximum, _promoted, maximum, commutative=True)
+_binary("torch.minimum", np.minimum, _promoted, minimum, commutative=True)
+_binary("torch.gt", np.greater, _boolean, operator.gt)
+_binary("torch.ge", np.greater_equal, _boolean, operator.ge)
+_binary("torch.eq", np.equal, _boolean, lambda a, b: not a - b, commutative=True)
+for _name in ("logical_and", "logical_or", "logical_xor"):
+    _binary(f"torch.{_name}", getattr(np, _name), _boolean, commutative=True)
+
+
+def _quotient(a: Operand, b: Operand, *, rounding_mode: str | None) -> Descriptor:
+    return _arithmetic(a, b) if rounding_mode else _floating(a, b)
+
+
+def _divide_sizes(a: Any, b: Any, *, rounding_mode: str | None) -> Any:
+    if rounding_mode == "floor" or (rounding_mode and isinstance(b, Sym) and a >= 0 and b >= 0):
+        return a // b
+    quotient = (a if isinstance(a, Sym) else Fraction(a)) / b
+    return math.trunc(quotient) if rounding_mode else quotient
+
+
+@_elementwise("torch.div", _quotient, symbolic=_on_sizes(_divide_sizes, 2))
+def div(input: Array, other: Array, *, rounding_mode: str | None = None) -> Any:
+    if rounding_mode == "trunc":
+        return (input - np.fmod(input, other)) // other
+    return input // other if rounding_mode else input / other
+
+
+def _selected(condition: Operand, a: Operand, b: Operand) -> Descriptor:
+    return _result(_common_dtype(a, b), condition, a, b)
+
+
+@_elementwise("torch.where", _selected, symbolic=True)
+def where(condition: Array, input: Array, other: Array) -> Array:
+    return np.where(condition, input, other)
+
+
+def _cast_size(size: Any, *, dtype: str) -> Any:
+    return {"f": lambda x: x, "b": bool}.get(np.dtype(dtype).kind, math.trunc)(size)
+
+
+@_elementwise("Tensor.to", lambda x, *, dtype: _result(np.dtype(dtype), x), symbolic=_on_sizes(_cast_size, 1))
+def to(input: Array, *, dtype: str) -> Array:
+    return input.astype(dtype)
+
+
+def _clamp_size(size: Any, *, min: Any, max: Any) -> Any:
+    size = size if min is None else maximum(size, min)
+    return size if max is None else minimum(size, max)
+
+
+@_elementwise("torch.clamp", like_input, symbolic=_on_sizes(_clamp_size, 1))
+def clamp(input: Array, *, min: float | None = None, max: float | None = None) -> Array:
+    return np.clip(input, min, max)
+
+
+@_elementwise("F.leaky_relu", _floating)
+def leaky_relu(input: Array, *, negative_slope: float = 0.01) -> Array:
+    return np.where(input < 0, input * negative_slope, input)
+
+
+@_elementwise("F.elu", _floating)
+def elu(input: Array, *, alpha: float = 1.0) -> Array:
+    return np.where(input < 0, alpha * np.expm1(input), input)
+
+
+@_elementwise("F.gelu", _floating)
+def gelu(input: Array, *, approximate: str = "none") -> Any:
+    if approximate == "tanh":
+        return input / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (input + 0.044715 * input**3)))
+    return input / 2 * (1 + erf(input / math.sqrt(2)))
+
+
+# PyTorch fixes alpha and beta at these defaults; ONNX and ncnn leave them free.
+@_elementwise("F.hardsigmoid", _floating)
+def hardsigmoid(input: Array, *, alpha: float = 1 / 6, beta: float = 0.5) -> Array:
+    return np.clip(alpha * input + beta, 0, 1)
+
+
+@_elementwise("F.hardswish", _floating)
+def hardswish(input: Array, *, alpha: float = 1 / 6, beta: float = 0.5) -> Any:
+    return input * hardsigmoid(input, alpha=alpha, beta=beta)

@@ -1,0 +1,46 @@
+"""Reading an image between its pixels."""
+
+from typing import Any
+
+import numpy as np
+
+from .._ir.dims import Shape, product
+from .._ir.graph import Operand
+from .._ir.needs import Sample
+from .._ir.schema import Array, Descriptor
+from .._ir.sizes import at_least
+from .define import define_operator, expect
+from .window import spatial_shape
+
+
+def _cubic(distance: Array, a: float = -0.75) -> Array:
+    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
+    return np.where(
+        distance <= 1, near, np.where(distance < 2, a * (((distance - 5) * distance + 8) * distance - 4), 0)
+    )
+
+
+def _weights(old: int, new: int, mode: str, align_corners: bool) -> Array:
+    """`[new, old]`: how much each output pixel takes of each input pixel."""
+    index = np.arange(new)
+    if mode == "nearest":
+        return np.eye(old)[index * old // new]
+    centre = index * (old - 1) / max(new - 1, 1) if align_corners else (index + 0.5) * old / new - 0.5
+    taps = np.arange(-2, old + 2)
+    distance = np.abs(centre[:, None] - taps)
+    shares = _cubic(distance) if mode == "bicubic" else np.maximum(1 - distance, 0)
+    return shares @ np.eye(old)[np.clip(taps, 0, old - 1)]
+
+
+def _interpolated(x: Operand, *, size: Shape, mode: str, align_corners: bool) -> Descriptor:
+    expect(mode in ("nearest", "bilinear", "bicubic") and len(size) == 2, f"cannot resize to {size} in mode {mode!r}")
+    spatial_shape(x, 2)
+    return Descriptor(x.dtype, (*x.shape[:-2], *(at_least(n, 1, "the output size") for n in size)))
+
+
+@define_operator(
+    "F.interpolate", _interpolated, layout=Sample(2, channelwise=True), flops=lambda y, *_, **__: product(y.shape)
+)
+def interpolate(input: Array, *, size: tuple[int, int], mode: str = "nearest", align_corners: bool = False) -> Any:
+    rows, columns = (_weights(old, new, mode, align_corners) for old, new in zip(input.shape[-2:], size))
+    return rows @ input @ columns.T

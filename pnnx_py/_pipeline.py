@@ -1,0 +1,119 @@
+"""Passes, and the ordered list of them that a conversion runs."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from ._errors import OptionError, PassError, UnsupportedError, suggestion
+from ._ir.graph import INPUT, OUTPUT, Graph
+from ._ncnn.layer import PREFIX
+from ._rewrite.callback import CallbackEntry, Match
+from ._rewrite.driver import refusal, rewrite
+from ._rewrite.library import Entry, RuleIndex, builtin_rules, user_rules
+from ._rewrite.raising import raise_graph
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A function that edits the graph. A `required` pass cannot be removed."""
+
+    name: str
+    run: Callable[[Graph], object]
+    required: bool = False
+
+    @classmethod
+    def from_match(cls, name: str, match: str, callback: Callable[[Match], Any]) -> Pass:
+        """Calls back wherever the text matches. The callback returns the replacement, or None to decline."""
+        rules = RuleIndex([CallbackEntry(name, match, callback)])
+        return cls(name, lambda graph: rewrite(graph, rules))
+
+
+@dataclass(frozen=True)
+class RulePass:
+    """Applies the user's rules of one stage, and then the built-in ones from some folders or files of `patterns/`."""
+
+    name: str
+    stage: str
+    places: tuple[str, ...]
+    required: bool = False
+
+    def apply(self, graph: Graph, rules: RuleIndex) -> None:
+        if self.stage == "raise":
+            return raise_graph(graph, rules)
+        rewrite(graph, rules, backward=self.stage == "lower")
+        left = [op for op in graph if not op.type.startswith((PREFIX, INPUT, OUTPUT))] if self.stage == "lower" else []
+        if left:
+            raise UnsupportedError([refusal(graph, operator, rules[operator.type]) for operator in left])
+        return None
+
+
+class Pipeline:
+    """The built-in passes, in order, with the rules from the files and folders in `patterns`."""
+
+    def __init__(self, patterns: Iterable[str | PathLike[str]] = ()) -> None:
+        self._passes: list[Pass | RulePass] = list(importlib.import_module("pnnx_py.passes").PASSES)
+        self._rules: list[Entry] = user_rules(patterns)
+        self._disabled_rules: set[str] = set()
+
+    def __iter__(self) -> Iterator[Pass | RulePass]:
+        return iter(self._passes)
+
+    @property
+    def names(self) -> list[str]:
+        return [step.name for step in self._passes]
+
+    def insert(
+        self, step: Pass | Callable[[Graph], object], *, before: str | None = None, after: str | None = None
+    ) -> None:
+        """A plain function is named after itself."""
+        step = step if isinstance(step, Pass) else Pass(step.__name__, step)
+        if step.name in self.names:
+            raise OptionError(f"there is already a pass named {step.name!r}")
+        self._passes.insert(self._place(before, after), step)
+
+    def move(self, name: str, *, before: str | None = None, after: str | None = None) -> None:
+        old, new = self._position(name), self._place(before, after)
+        self._passes.insert(new - (new > old), self._passes.pop(old))
+
+    def remove(self, name: str) -> None:
+        """Removes a pass or, if none has that name, a rule."""
+        if name not in self.names and name in self._rule_names():
+            self._disabled_rules.add(name)
+        elif self._passes[self._position(name, self._rule_names())].required:
+            raise OptionError(f"the pass {name!r} is required")
+        else:
+            del self._passes[self._position(name)]
+
+    def run(
+        self, graph: Graph, *, through: str | None = None, observe: Callable[[str, Graph], object] | None = None
+    ) -> None:
+        """Runs all passes, or those up to and including `through`. `observe` sees the graph after each."""
+        for step in self._passes[: None if through is None else self._position(through) + 1]:
+            try:
+                step.run(graph) if isinstance(step, Pass) else step.apply(graph, self._index(step))
+            except PassError as error:
+                raise PassError(f"in the pass {step.name}: {error}") from error
+            if observe:
+                observe(step.name, graph)
+
+    def _index(self, step: RulePass) -> RuleIndex:
+        entries = [entry for entry in self._rules if entry.source.stage == step.stage] + builtin_rules(*step.places)
+        return RuleIndex([entry for entry in entries if entry.source.name not in self._disabled_rules])
+
+    def _rule_names(self) -> list[str]:
+        return [entry.source.name for entry in (*self._rules, *builtin_rules())]
+
+    def _position(self, name: str, other_names: Sequence[str] = ()) -> int:
+        if name not in self.names:
+            hint = suggestion(name, [*self.names, *other_names]) or f"; the passes are {', '.join(self.names)}"
+            raise OptionError(f"there is no pass {name!r}{hint}")
+        return self.names.index(name)
+
+    def _place(self, before: str | None, after: str | None) -> int:
+        if (before is None) == (after is None):
+            raise OptionError("give either `before` or `after`")
+        return self._position(before or after or "") + (before is None)

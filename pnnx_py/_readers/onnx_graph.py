@@ -1,0 +1,184 @@
+"""Reading an ONNX model: one `onnx.*` operator for each node."""
+
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from .. import _limits
+from .._errors import ModelError, listing
+from .._ir.graph import Graph, Operand, Operator, Origin
+from .._ir.schema import Params, find_schema
+from .onnx_file import array_of
+from .onnx_inputs import InputShapes, add_inputs
+from .onnx_opsets import level
+from .onnx_schema import attribute_proto, attribute_value, defaults_of
+
+_OWN_DOMAINS = ("", "ai.onnx")
+_OLDEST_OPSET = 7
+
+
+def read_onnx(model: onnx.ModelProto, folder: Path | None, input_shapes: InputShapes) -> Graph:
+    _limits.check(len(model.graph.node), _limits.NODES, "nodes in the model")
+    graph, reader = Graph(), _Reader(_opsets(model.opset_import), folder)
+    if reader.opsets.get("", _OLDEST_OPSET) < _OLDEST_OPSET:
+        raise ModelError(f"opset {reader.opsets['']} is too old; upgrade the model with onnx.version_converter")
+    if not model.graph.output:
+        raise ModelError("the model has no outputs")
+    weights = {tensor.name for tensor in model.graph.initializer}
+    add_inputs(graph, [value for value in model.graph.input if value.name not in weights], input_shapes)
+    reader.fill(graph, model.graph.node, model.graph.initializer, [value.name for value in model.graph.output])
+    # Copies, so that the model and its weights can be freed.
+    local = {_type(f.domain, f.name): onnx.FunctionProto.FromString(f.SerializeToString()) for f in model.functions}
+    graph.functions = functools.partial(function_body, local=local, opset=reader.opsets.get(""))
+    return graph
+
+
+def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {"" if entry.domain in _OWN_DOMAINS else entry.domain: entry.version for entry in imports}
+
+
+def _type(domain: str, name: str) -> str:
+    return f"{'onnx' if domain in _OWN_DOMAINS else domain}.{name}"
+
+
+@functools.cache
+def _defaults(name: str, opset: int) -> Params:
+    return defaults_of(onnx.defs.get_schema(name, opset)) if onnx.defs.has(name, opset) else {}
+
+
+class _Reader:
+    def __init__(self, opsets: dict[str, int], folder: Path | None, arguments: Mapping[str, Any] | None = None) -> None:
+        self.opsets, self.folder = opsets, folder
+        self.arguments = arguments or {}  # the attributes given to the function being read
+
+    def body(self, inputs: Sequence[str], nodes: Any, weights: Any, outputs: Sequence[str]) -> Graph:
+        graph = Graph()
+        for name in inputs:
+            graph.inputs.append(graph.link("pnnx.Input", [], [Operand(name=name)], {"name": name}))
+        self.fill(graph, nodes, weights, outputs)
+        return graph
+
+    def fill(self, graph: Graph, nodes: Sequence[onnx.NodeProto], weights: Any, outputs: Sequence[str]) -> None:
+        """Operands are made first, so the nodes may come in any order."""
+        operands = {port.params["name"]: port.outputs[0] for port in graph.inputs}
+        operands |= {
+            tensor.name: self._constant(graph, tensor.name, array_of(tensor, self.folder)) for tensor in weights
+        }
+        computing = []
+        for position, node in enumerate(nodes):
+            is_constant = node.op_type == "Constant" and node.domain in _OWN_DOMAINS and len(node.attribute) == 1
+            for name in filter(None, node.output):
+                if name in operands:
+                    raise ModelError(f"the tensor {listing([name])} is made twice")
+                value = self._attribute(node.attribute[0], []) if is_constant else None
+                operands[name] = self._constant(graph, name, value) if is_constant else Operand(name=name)
+            computing += [] if is_constant else [(position, node)]
+
+        def find(name: str) -> Operand:
+            if name not in operands:
+                raise ModelError(f"the tensor {listing([name])} is read, but nothing makes it")
+            return operands[name]
+
+        for position, node in computing:
+            captured = list(dict.fromkeys(_captured_names(node)))
+            type_, inputs, params = self._node(node, [find(name) if name else None for name in node.input], captured)
+            inputs = [*inputs, *map(find, captured)]
+            results = [operands[name] if name else Operand() for name in node.output]
+            operator = graph.link(type_, graph.as_operands(inputs), results, params)
+            name = node.name or next(filter(None, node.output), f"#{position}")
+            operator.origins = (Origin(_type(node.domain, node.op_type).removeprefix("onnx."), name),)
+        for name in outputs:
+            graph.add_output(name, find(name))
+        graph.prune()
+
+    def _constant(self, graph: Graph, name: str, value: Any) -> Operand:
+        if np.asarray(value).dtype.kind in "OUc":
+            raise ModelError(
+                f"the tensor {listing([name])} holds strings or complex numbers, which ncnn cannot express"
+            )
+        operand = graph.constant(value)
+        operand.name = name
+        return operand
+
+    def _node(self, node: onnx.NodeProto, inputs: list[Any], captured: list[str]) -> tuple[str, list[Any], Params]:
+        given = {attribute.name: self._attribute(attribute, captured) for attribute in node.attribute}
+        params = {name: value for name, value in given.items() if value is not None}
+        if node.domain not in _OWN_DOMAINS:
+            return _type(node.domain, node.op_type), inputs, params
+        opset = self.opsets.get("", _OLDEST_OPSET)
+        name, inputs, params = level(node.op_type, opset, inputs, _defaults(node.op_type, opset) | params)
+        schema = find_schema(f"onnx.{name}")
+        return (
+            f"onnx.{name}",
+            inputs,
+            (schema.defaults if schema else {}) | params | ({"captured": len(captured)} if captured else {}),
+        )
+
+    def _attribute(self, attribute: onnx.AttributeProto, captured: list[str]) -> Any:
+        if attribute.ref_attr_name:
+            value = self.arguments.get(attribute.ref_attr_name)
+            return attribute_value(attribute_proto(attribute.name, value)) if isinstance(value, int) else value
+        if attribute.type == attribute.TENSOR:
+            return array_of(attribute.t, self.folder)
+        if attribute.type == attribute.GRAPH:
+            # What a subgraph reads from outside becomes further inputs, of it and of its node.
+            inner = attribute.g
+            inputs = [*(value.name for value in inner.input), *captured]
+            return self.body(inputs, inner.node, inner.initializer, [value.name for value in inner.output])
+        return attribute_value(attribute)
+
+
+def _captured_names(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
+    for inner in (attribute.g for attribute in node.attribute if attribute.type == attribute.GRAPH):
+        _limits.check(depth + 1, _limits.NESTING, "nested subgraphs")
+        own = {
+            "",
+            *(v.name for v in (*inner.input, *inner.initializer)),
+            *(name for n in inner.node for name in n.output),
+        }
+        read = [name for n in inner.node for name in (*n.input, *_captured_names(n, depth + 1))]
+        yield from (name for name in (*read, *(value.name for value in inner.output)) if name not in own)
+
+
+def node_of(operator: Operator, params: Params) -> onnx.NodeProto:
+    """An `onnx.*` operator as a node again, with inputs `in0...` and outputs `out0...`."""
+    inputs = [f"in{n}" if x else "" for n, x in enumerate(operator.inputs)]
+    outputs = [f"out{n}" if x.readers else "" for n, x in enumerate(operator.outputs)]
+    node = onnx.helper.make_node(operator.type.removeprefix("onnx."), inputs, outputs)
+    node.attribute.extend(attribute_proto(name, value) for name, value in params.items() if value is not None)
+    return node
+
+
+def function_body(
+    operator: Operator, local: Mapping[str, onnx.FunctionProto] | None = None, opset: int | None = None
+) -> Graph | None:
+    """What the model's own functions, or else ONNX, define the operator as."""
+    function = (local or {}).get(operator.type) or _declared_function(operator)
+    if function is None:
+        return None
+    arguments = {attribute.name: attribute_value(attribute) for attribute in function.attribute_proto} | operator.params
+    reader = _Reader({"": opset or onnx.defs.onnx_opset_version()} | _opsets(function.opset_import), None, arguments)
+    return reader.body(function.input, function.node, [], function.output)
+
+
+def _declared_function(operator: Operator) -> onnx.FunctionProto | None:
+    if not (operator.schema and operator.schema.has_body):
+        return None
+    declared: Any = onnx.defs.get_schema(operator.type.removeprefix("onnx."))
+    if declared.has_function:
+        data = declared.get_function_with_opset_version(max(declared.function_opset_versions))
+    else:
+        node = node_of(operator, operator.params).SerializeToString()
+        types = [(_type_proto(x) if x else onnx.TypeProto()).SerializeToString() for x in operator.inputs]
+        newest = max(declared.context_dependent_function_opset_versions)
+        data = declared.get_context_dependent_function_with_opset_version(newest, node, types)
+    return onnx.FunctionProto.FromString(data) if data else None
+
+
+def _type_proto(x: Operand) -> onnx.TypeProto:
+    shape = [dim if isinstance(dim, int) else str(dim) for dim in x.shape]
+    return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(x.dtype), shape)

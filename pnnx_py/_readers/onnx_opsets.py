@@ -1,0 +1,43 @@
+"""Levelling opsets: old nodes are brought into their newest form, so that no rule asks which opset it faces."""
+
+from typing import Any
+
+from .._ir.schema import Params
+
+_REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
+# Attributes that later became inputs, in the order of those inputs after the first.
+_NOW_INPUTS: dict[str, tuple[str | None, ...]] = {
+    **{f"Reduce{name}": ("axes",) for name in _REDUCTIONS},
+    **dict.fromkeys(("Squeeze", "Unsqueeze"), ("axes",)),
+    "Clip": ("min", "max"),
+    "DFT": (None, "axis"),
+    "Dropout": ("ratio",),
+    "Pad": ("pads", "value"),
+    "Reshape": ("shape",),
+    "Slice": ("starts", "ends", "axes"),
+    "Split": ("split",),
+    "TopK": ("k",),
+    "Upsample": ("scales",),
+}
+_RENAMED = {"Scatter": "ScatterElements"}
+_GRID_MODES = {"bilinear": "linear", "bicubic": "cubic"}
+
+
+def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str, list[Any], Params]:
+    """An input may come back as a plain value, which is to become a constant."""
+    for position, attribute in enumerate(_NOW_INPUTS.get(name, ()), 1):
+        if (value := params.pop(attribute or "", None)) not in (None, ()):
+            inputs += [None] * (position + 1 - len(inputs))
+            inputs[position] = value
+    if name == "Upsample" or (name == "Resize" and opset < 11):
+        old = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        return "Resize", [inputs[0], None, *inputs[1:]], params | old
+    if name in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:
+        return f"Flat{name}", inputs, params  # it works on all the axes from `axis` on, as one
+    if name == "GridSample":
+        params["mode"] = _GRID_MODES.get(params["mode"], params["mode"])
+    if name == "BatchNormalization" and params.get("spatial") == 1:
+        del params["spatial"]
+    if name == "RoiAlign" and opset < 16:
+        params["coordinate_transformation_mode"] = "output_half_pixel"
+    return _RENAMED.get(name, name), inputs, params

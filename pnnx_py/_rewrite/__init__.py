@@ -1,0 +1,1 @@
+"""The `.pnnxir` language and the rewriter that applies it."""

@@ -1,0 +1,162 @@
+"""The functions that rules can call. Operators on tensors are called by their own names instead."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._errors import Declined
+from .._ir import dims, sizes
+from .._ir.dims import Sym
+from .._ir.graph import Graph, Operand
+from .._ir.schema import FLOAT, Array, plain
+from .values import Builder, check_allocation
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {}  # each takes the builder first
+CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "FLT_MAX": float(np.finfo(FLOAT).max)}
+
+
+def define_function(function: Function, name: str | None = None, *, builds: bool = False) -> Function:
+    """Lets rules call a pure function. One that `builds` is given the builder first."""
+    call = function if builds else lambda _, /, *arguments, **keywords: function(*arguments, **keywords)
+    FUNCTIONS[name or function.__name__.rstrip("_")] = call
+    return function
+
+
+def building(function: Function) -> Function:
+    return define_function(function, builds=True)
+
+
+def _as_tuple(function: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    return lambda *arguments, **keywords: tuple(function(*arguments, **keywords))
+
+
+def _extreme(pick: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    return lambda *items: functools.reduce(pick, items[0] if len(items) == 1 else items)
+
+
+def _truth(function: Callable[..., Any], on_arrays: Callable[..., Any]) -> Callable[..., bool]:
+    return lambda items: bool((on_arrays if isinstance(items, np.ndarray | np.bool_) else function)(items))
+
+
+def _rounding(on_numbers: Callable[..., Any], on_arrays: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x: on_arrays(x) if isinstance(x, np.ndarray) else on_numbers(x)
+
+
+def _filled(value: float) -> Callable[..., Array]:
+    def fill(*shape: int) -> Array:
+        check_allocation(math.prod(map(int, shape)))
+        return np.full(shape, value, FLOAT)
+
+    return fill
+
+
+_SIMPLE: dict[str, Callable[..., Any]] = {
+    **{function.__name__: function for function in (len, abs, int, float, bool, sum)},
+    **{function.__name__: _as_tuple(function) for function in (zip, enumerate, reversed, sorted)},
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos", "isfinite", "isclose", "allclose")},
+    **{name: getattr(np, name) for name in ("reshape", "transpose", "swapaxes", "flip", "concat", "stack", "where")},
+    **{name: getattr(np, name) for name in ("clip", "maximum", "minimum", "amin", "amax", "array", "ravel")},
+    "min": _extreme(dims.minimum),
+    "max": _extreme(dims.maximum),
+    "all": _truth(all, np.all),
+    "any": _truth(any, np.any),
+    "floor": _rounding(math.floor, np.floor),
+    "ceil": _rounding(math.ceil, np.ceil),
+    "zeros": _filled(0),
+    "ones": _filled(1),
+    "prod": dims.product,
+    "total": np.sum,
+    "reduce": functools.reduce,
+    "broadcast": sizes.broadcast,
+    "assume": sizes.unify,
+    "at_least": sizes.at_least,
+    "divides": lambda a, b: dims.exact_quotient(b, a) is not None,
+    "index": lambda items, item: items.index(item),
+    "argsort": lambda items: tuple(sorted(range(len(items)), key=items.__getitem__)),
+    "default": lambda value, otherwise: otherwise if value is None else value,
+    "shape": lambda x: getattr(x, "shape", ()),
+    "rank": lambda x: len(getattr(x, "shape", ())),
+    "dim": lambda x, axis: x.shape[axis],
+    "numel": lambda x: dims.product(getattr(x, "shape", ())),
+    "dtype": lambda x: x.dtype.name,
+    "is_float": lambda x: x.dtype.kind == "f",
+    "is_int": lambda x: x.dtype.kind in "iu",
+    "is_bool": lambda x: x.dtype.kind == "b",
+    "used": lambda x: x is not None and bool(x.readers),
+    "readers": lambda x: len(x.readers),
+    "item": lambda x: np.asarray(x).item(),
+    "astype": lambda x, dtype: np.asarray(x).astype(dtype),
+}
+for _name, _function in _SIMPLE.items():
+    define_function(_function, _name)
+
+
+@building
+def range_(builder: Builder, *bounds: int) -> tuple[int, ...]:
+    builder.spend(len(range(*bounds)))
+    return tuple(range(*bounds))
+
+
+@building
+def list_(builder: Builder, items: Any) -> Any:
+    builder.spend(np.size(items))
+    return plain(np.ravel(items).tolist())
+
+
+@building
+def inline(builder: Builder, body: Graph, *inputs: Any) -> tuple[Operand, ...]:
+    return builder.inline(body, inputs)
+
+
+@define_function
+def require(condition: Any, reason: str) -> bool:
+    if not condition:
+        raise Declined(reason)
+    return True
+
+
+@define_function
+def static(value: Any) -> bool:
+    """Whether a size, a list of sizes or a tensor's shape is free of open sizes."""
+    if isinstance(value, Operand):
+        return dims.is_static(value.shape)
+    return all(map(static, value)) if isinstance(value, tuple) else not isinstance(value, Sym)
+
+
+@define_function
+def value(x: Operand) -> Array | None:
+    """A constant's array, or None for anything else."""
+    return None if x.value is None or x.value.dtype == object else x.value
+
+
+def sizes_of(x: Operand) -> Any:
+    """A constant's elements as a list, in which there may be open sizes; None for anything else."""
+    return None if x.value is None else plain(x.value.ravel().tolist())
+
+
+define_function(sizes_of, "sizes")
+
+
+@define_function
+def replaced(items: tuple[Any, ...], position: int, *new: Any) -> tuple[Any, ...]:
+    """`items` with the one at `position` replaced by any number of others."""
+    position = range(len(items))[position]
+    return (*items[:position], *new, *items[position + 1 :])
+
+
+@define_function
+def arange(*bounds: Any) -> Array:
+    start, end, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    check_allocation(math.ceil((end - start) / step))
+    return np.arange(start, end, step)
+
+
+@define_function
+def broadcast_to(x: Any, shape: tuple[int, ...]) -> Array:
+    check_allocation(math.prod(map(int, shape)))
+    return np.broadcast_to(x, shape)

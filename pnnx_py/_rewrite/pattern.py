@@ -1,0 +1,293 @@
+"""The structure that terse and verbatim blocks compile to, and matching it against a graph.
+
+Each term yields every way in which it can match, as an environment, so that a failed guard backtracks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._ir.graph import Operand, Operator
+from .._ir.schema import Schema, find_schema, plain
+
+Env = dict[Any, Any]  # captures by name, and matched operators by their Call
+IGNORED = "_"
+NEAR = 2e-4
+
+
+def same_value(a: Any, b: Any) -> bool:
+    """Floats are compared as the float32 that models store."""
+    if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
+        return a is b or (np.shape(a) == np.shape(b) and np.array_equal(a, b))
+    return bool(a == b) or (type(a) is type(b) is float and abs(a - b) <= 1e-7 * abs(a))
+
+
+def bind(env: Env, name: str, value: Any) -> Sequence[Env]:
+    if name in env:
+        return [env] if same_value(env[name], value) else []
+    return [env if name == IGNORED else {**env, name: value}]
+
+
+class Term:
+    """Matches an operand or, in a parameter's place, its value."""
+
+    def match(self, subject: Any, env: Env) -> Sequence[Env] | Iterator[Env]:
+        raise NotImplementedError
+
+    def children(self) -> Sequence[Term]:
+        return ()
+
+    def roots(self) -> list[Call]:
+        return []
+
+
+class Capture(Term):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def match(self, subject: Any, env: Env) -> Sequence[Env]:
+        return bind(env, self.name, subject)
+
+
+class Constant(Capture):
+    """`@w` binds an array of numbers."""
+
+    def match(self, subject: Operand, env: Env) -> Sequence[Env]:
+        value = subject.value
+        return [] if value is None or value.dtype == object else bind(env, self.name, value)
+
+
+class Known(Capture):
+    """`$shape` binds a number or a flat list, in which there may be open sizes."""
+
+    def match(self, subject: Operand, env: Env) -> Sequence[Env]:
+        value = subject.value
+        return (
+            [] if value is None else bind(env, self.name, plain(value.ravel().tolist()) if value.ndim else value.item())
+        )
+
+
+class Optional(Term):
+    def __init__(self, inner: Capture, default: Any) -> None:
+        self.inner, self.default = inner, default
+
+    def match(self, subject: Operand | None, env: Env) -> Sequence[Env]:
+        return self.inner.match(subject, env) if subject else bind(env, self.inner.name, self.default)
+
+    def children(self) -> Sequence[Term]:
+        return [self.inner]
+
+
+class Number(Term):
+    """A constant of one element."""
+
+    def __init__(self, value: float, tolerance: float = 1e-7) -> None:
+        self.value, self.tolerance = value, tolerance
+
+    def match(self, subject: Operand, env: Env) -> Sequence[Env]:
+        array = subject.value
+        if array is None or array.size != 1 or array.dtype == object:
+            return []
+        return [env] * (abs(array.item() - self.value) <= self.tolerance * abs(self.value))
+
+
+class Literal(Term):
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def match(self, subject: Any, env: Env) -> Sequence[Env]:
+        return [env] * same_value(self.value, subject)
+
+
+class Items(Term):
+    """`(a, b)` takes a list apart."""
+
+    def __init__(self, items: Sequence[Term]) -> None:
+        self.items = items
+
+    def match(self, subject: Any, env: Env) -> Sequence[Env] | Iterator[Env]:
+        fits = isinstance(subject, tuple) and len(subject) == len(self.items)
+        return _match_all(list(zip(self.items, subject)), env) if fits else []
+
+    def children(self) -> Sequence[Term]:
+        return self.items
+
+
+class Either(Term):
+    def __init__(self, options: Sequence[Term]) -> None:
+        self.options = options
+
+    def match(self, subject: Any, env: Env) -> Iterator[Env]:
+        for option in self.options:
+            yield from option.match(subject, env)
+
+    def children(self) -> Sequence[Term]:
+        return self.options
+
+    def roots(self) -> list[Call]:
+        return [root for option in self.options for root in option.roots()]
+
+
+class Named(Term):
+    """The result of an earlier statement, or an operand whose shape and type are given."""
+
+    def __init__(self, name: str, inner: Term, shape: Term | None = None, dtype: Any = None) -> None:
+        self.name, self.inner, self.shape, self.dtype = name, inner, shape, dtype
+
+    def match(self, subject: Operand, env: Env) -> Iterator[Env]:
+        if self.dtype is None or subject.dtype == self.dtype:
+            for found in self.inner.match(subject, env):
+                for shaped in self.shape.match(subject.shape, found) if self.shape else [found]:
+                    yield from bind(shaped, self.name, subject)
+
+    def children(self) -> Sequence[Term]:
+        return [self.inner, *([self.shape] if self.shape else [])]
+
+    def roots(self) -> list[Call]:
+        return self.inner.roots()
+
+
+class Result(Term):
+    """One output of an operator."""
+
+    def __init__(self, call: Call, position: int = 0) -> None:
+        self.call, self.position = call, position
+
+    def match(self, subject: Operand, env: Env) -> Sequence[Env] | Iterator[Env]:
+        producer = subject.producer
+        if producer is None or producer.type != self.call.type or subject not in producer.outputs[self.position :][:1]:
+            return ()
+        return self.call.match(producer, env)
+
+    def children(self) -> Sequence[Term]:
+        return [self.call]
+
+    def roots(self) -> list[Call]:
+        return [self.call]
+
+
+class Call(Term):
+    """An operator. A parameter that is not mentioned must have its default, unless `rest` takes it."""
+
+    def __init__(self, type_: str, inputs: Sequence[Term | None], params: dict[str, Term]) -> None:
+        self.type, self.inputs, self.params = type_, list(inputs), params
+        self.schema: Schema | None = find_schema(type_)
+        self.more_inputs: str | None = None  # `*xs`
+        self.rest: str | None = None  # `**rest`
+        self.outputs: list[str] = []
+        self.more_outputs: str | None = None
+
+    def children(self) -> Sequence[Term]:
+        return [term for term in (*self.inputs, *self.params.values()) if term]
+
+    def match(self, subject: Operator, env: Env) -> Iterator[Env]:
+        if self in env:
+            if env[self] is subject:
+                yield env
+            return
+        given, count = subject.inputs, len(self.inputs)
+        if len(given) > count and not self.more_inputs:
+            return
+        operands = given[:count] + (None,) * (count - len(given))
+        swappable = count == 2 and self.schema and self.schema.commutative
+        for order in (operands, operands[::-1]) if swappable else (operands,):
+            if not all(
+                isinstance(term, Optional) or (x is None) == (term is None) for term, x in zip(self.inputs, order)
+            ):
+                continue
+            for found in _match_all([pair for pair in zip(self.inputs, order) if pair[0]], env):
+                if not self.rest and self.unmentioned(subject):
+                    return
+                yield from _match_all(self._own_pairs(subject), {**found, self: subject})
+
+    def _own_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
+        pairs: list[tuple[Any, Any]] = [(term, subject.params.get(name)) for name, term in self.params.items()]
+        outputs = subject.outputs + (None,) * (len(self.outputs) - len(subject.outputs))
+        pairs += zip(map(Capture, self.outputs), outputs)
+        if self.more_outputs:
+            pairs.append((Capture(self.more_outputs), outputs[len(self.outputs) :]))
+        if self.more_inputs:
+            pairs.append((Capture(self.more_inputs), subject.inputs[len(self.inputs) :]))
+        if self.rest:
+            pairs.append((Capture(self.rest), {k: v for k, v in subject.params.items() if k not in self.params}))
+        return pairs
+
+    def unmentioned(self, subject: Operator) -> str | None:
+        """A parameter that is neither mentioned nor at its default."""
+        for name, value in subject.params.items():
+            if name not in self.params and not (self.schema and self.schema.is_default(name, value, subject.params)):
+                return name
+        return None
+
+    def mismatch(self, subject: Operator) -> str | None:
+        """Why the operator itself does not match, in a user's words."""
+        names = self.schema.inputs if self.schema else ()
+        for position, (term, operand) in enumerate(zip(self.inputs, subject.inputs)):
+            inner = term.inner if isinstance(term, Optional) else term
+            if operand and isinstance(inner, Constant | Known) and not inner.match(operand, {}):
+                label = names[position] if position < len(names) else position
+                return f"its input {label} must be known at conversion time"
+        failed = [
+            name for name, term in self.params.items() if not any(term.match(subject.params.get(name), {None: 0}))
+        ]
+        name = failed[0] if failed else None if self.rest else self.unmentioned(subject)
+        return name and f"{name}={subject.params.get(name)!r} is not handled"
+
+
+def _match_all(pairs: Sequence[tuple[Any, Any]], env: Env, start: int = 0) -> Iterator[Env]:
+    for position in range(start, len(pairs)):
+        term, subject = pairs[position]
+        found = term.match(subject, env)
+        if type(found) is not list:  # only a term that can match in several ways needs recursion
+            for each in found:
+                yield from _match_all(pairs, each, position + 1)
+            return
+        if not found:
+            return
+        env = found[0]
+    yield env
+
+
+class Pattern(NamedTuple):
+    """`root` is the last statement. `others` are statements that it does not read: siblings on a shared input."""
+
+    root: Term
+    others: list[Call]
+
+    def terms(self) -> list[Term]:
+        found: dict[Term, None] = {}
+        pending: list[Term] = [self.root, *self.others]
+        while pending:
+            if (term := pending.pop()) not in found:
+                found[term] = None
+                pending += term.children()
+        return list(found)
+
+    def names(self) -> set[str]:
+        names = {getattr(term, "name", None) for term in self.terms()}
+        for call in (term for term in self.terms() if isinstance(term, Call)):
+            names |= {*call.outputs, call.more_inputs, call.more_outputs, call.rest}
+        return {name for name in names if name and name != IGNORED}
+
+    def match(self, operator: Operator, env: Env) -> Iterator[Env]:
+        for found in self.root.match(operator.outputs[0], env):
+            yield from self._siblings(found, 0) if self.others else [found]
+
+    def _siblings(self, env: Env, position: int) -> Iterator[Env]:
+        if position == len(self.others):
+            yield env
+            return
+        call, taken = self.others[position], matched_operators(env)
+        operands = [x for operator in taken for x in (*operator.operands, *operator.outputs)]
+        for reader in dict.fromkeys(reader for x in operands for reader in x.readers):
+            if reader.type == call.type and reader not in taken:
+                for found in call.match(reader, env):
+                    yield from self._siblings(found, position + 1)
+
+
+def matched_operators(env: Env) -> list[Operator]:
+    """The root first."""
+    return [value for key, value in reversed(env.items()) if type(key) is Call]

@@ -1,0 +1,145 @@
+"""Raising: visiting ONNX operators in order, so that each sees the descriptors and values of its inputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _limits
+from .._errors import Declined, PatternError, ShapeError, UnsupportedError, listing
+from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
+from .._ir.schema import find_schema, plain
+from .driver import refusal, try_rules
+from .library import RuleIndex
+from .pattern import matched_operators
+from .values import Builder
+
+_HOLDER = "pnnx.Hold"  # reads the outputs of an operator that is raised before it has readers
+
+
+def raise_graph(graph: Graph, rules: RuleIndex) -> None:
+    """Raises `UnsupportedError` with every node that stands in the way."""
+    operators = [operator for operator in graph if _is_foreign(operator.type)]
+    waiting = _inside_larger_matches(operators, rules)
+    with np.errstate(all="ignore"):
+        for operator in operators:
+            if operator in graph and operator not in waiting and not _raise_node(graph, operator, rules):
+                # The larger rule declined after all, so its operators are raised one by one.
+                for inner in _waiting_behind(operator, waiting):
+                    _raise_node(graph, inner, rules)
+    blamed = [operator for operator in operators if operator in graph and _is_to_blame(operator, rules)]
+    refusals = [refusal(graph, operator, rules[operator.type]) for operator in blamed]
+    if refusals:
+        raise UnsupportedError(refusals)
+
+
+def _is_foreign(type_: str) -> bool:
+    schema = find_schema(type_)
+    return type_ not in (INPUT, OUTPUT) and (schema is None or schema.infer is None)
+
+
+def _inside_larger_matches(operators: list[Operator], rules: RuleIndex) -> set[Operator]:
+    """A rule that matches several ONNX operators must find them unraised."""
+    larger = [(operator, rule) for operator in operators for rule in rules[operator.type] if len(rule.calls) > 1]
+    found = [(operator, env) for operator, rule in larger for env in rule.matches(operator)]
+    return {inner for root, env in found for inner in matched_operators(env) if inner is not root}
+
+
+def _waiting_behind(operator: Operator, waiting: set[Operator]) -> list[Operator]:
+    """Takes from `waiting` what `operator` depends on. Gives that in order, and then `operator`; or nothing."""
+    order = []
+    for producer in (x.producer for x in operator.operands):
+        if producer and producer in waiting:
+            waiting.remove(producer)
+            order += _waiting_behind(producer, waiting) or [producer]
+    return order and [*order, operator]
+
+
+def _raise_node(graph: Graph, operator: Operator, rules: RuleIndex) -> bool:
+    node = f"{operator.origin.type} {listing([operator.origin.name])}"
+    try:
+        with graph.deriving(operator):
+            return _Raiser(graph, rules).raise_(operator)
+    except ShapeError as error:
+        raise ShapeError(f"the model is invalid at {node}: {error}") from None
+    except PatternError as error:
+        raise PatternError(f"{error} (at {node}; check that the node is valid)") from error
+
+
+def _is_to_blame(operator: Operator, rules: RuleIndex) -> bool:
+    """Behind a refused node nothing has a shape, so only what could never convert is reported there."""
+    if all(x.descriptor for x in operator.operands):
+        return True
+    schema = operator.schema
+    return all(rule.refuses for rule in rules[operator.type]) and not (schema and schema.has_body)
+
+
+class _Raiser(Builder):
+    """Raises the ONNX operators in a replacement as they are added."""
+
+    def __init__(self, graph: Graph, rules: RuleIndex) -> None:
+        super().__init__(graph)
+        self.rules = rules
+
+    def raise_(self, operator: Operator) -> bool:
+        rules, described = self.rules[operator.type], all(x.descriptor for x in operator.operands)
+        if described and operator.schema:
+            operator.params = operator.schema.level(operator.params, operator.inputs)
+        if not described:
+            rules = [rule for rule in rules if rule.refuses or len(rule.calls) > 1]
+        if try_rules(operator, rules, self)[0]:
+            return True
+        body = self.graph.functions(operator) if described else None
+        if body is None:
+            return False
+        try:
+            results = self.inline(body, operator.inputs)
+        except Declined as reason:
+            self.graph.declined.setdefault((operator.type, operator.origin), {})[f"in its function body, {reason}"] = (
+                None
+            )
+            return False
+        for old, new in zip(operator.outputs, results):
+            if old.readers:
+                self.graph.replace(old, new)
+        return True
+
+    def add(self, type_: str, inputs: Sequence[Any], params: dict[str, Any], outputs: int = 1) -> Any:
+        if not _is_foreign(type_):
+            return super().add(type_, inputs, params)
+        schema = find_schema(type_)
+        params = (schema.defaults if schema else {}) | {name: plain(value) for name, value in params.items()}
+        results = self._raise_new(type_, inputs, params, [True] * outputs)
+        return results[0] if outputs == 1 else results
+
+    def _raise_new(
+        self, type_: str, inputs: Sequence[Any], params: dict[str, Any], read: list[bool]
+    ) -> tuple[Any, ...]:
+        graph = self.graph
+        self.spend(1)
+        operator = graph.link(type_, graph.as_operands(inputs), [Operand() for _ in read], params)
+        holder = graph.link(_HOLDER, [x if wanted else None for x, wanted in zip(operator.outputs, read)], [], {})
+        self.depth += 1
+        try:
+            _limits.check(self.depth, _limits.NESTING, "nested functions and subgraphs")
+            if not self.raise_(operator):
+                reasons = refusal(graph, operator, self.rules[type_]).reasons
+                raise Declined(f"{type_.removeprefix('onnx.')} declined ({'; '.join(reasons)})")
+        finally:
+            self.depth -= 1
+        return holder.inputs
+
+    def inline(self, body: Graph, inputs: Sequence[Any]) -> tuple[Operand, ...]:
+        given = self.graph.as_operands(inputs)
+        local: dict[Any, Any] = {port.outputs[0]: x for port, x in zip(body.inputs, given + [None] * len(body.inputs))}
+
+        def outer(operand: Operand | None) -> Any:
+            is_constant = operand and operand.value is not None
+            return self.graph.constant(operand.value, operand.dtype) if operand and is_constant else local.get(operand)
+
+        for inner in body:
+            if inner.type not in (INPUT, OUTPUT):
+                read = [bool(x.readers) for x in inner.outputs]
+                results = self._raise_new(inner.type, list(map(outer, inner.inputs)), dict(inner.params), read)
+                local.update(zip(inner.outputs, results))
+        return tuple(outer(port.operands[0]) for port in body.outputs)

@@ -1,0 +1,161 @@
+"""A compiled rule, and applying it at one operator."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .._errors import Declined, LimitError, PassError, ShapeError, suggestion
+from .._ir.graph import Operand, Operator
+from . import verbatim
+from .expression import BUILDER, Compiler
+from .pattern import Call, Env, Named, Pattern, matched_operators
+from .program import Definitions, Step, guard, run
+from .source import Clause, RuleSource
+from .terse import TerseMatch
+from .values import Builder
+
+
+class Rule:
+    def __init__(self, source: RuleSource, definitions: Definitions) -> None:
+        self.source, self.definitions = source, definitions
+        self.name, self.stage, self.constants = source.name, source.stage, source.constants
+        self.steps: list[Step] = []
+        self.redefined: list[str] = []
+        self.shared: list[str] = []
+        self.refuses = False
+        clauses = [clause for clause in source.clauses if clause.keyword not in ("example", "reject")]
+        if [clause.keyword for clause in clauses].count("match") != 1 or clauses[0].keyword != "match":
+            raise source.head.error(f"the rule {self.name} must start with its one `match` clause")
+        compiler = Compiler(set(self.constants), self.stage, definitions, source.head)
+        self._compile_match(clauses[0], compiler)
+        for clause in clauses[1:]:
+            getattr(self, f"_compile_{clause.keyword}")(clause, compiler)
+        self.roots = self.pattern.root.roots()
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.source.head.file}:{self.source.head.line})"
+
+    def _compile_match(self, clause: Clause, compiler: Compiler) -> None:
+        self.pattern: Pattern
+        if verbatim.is_verbatim(clause):
+            block = verbatim.VerbatimMatch(clause, self.stage)
+            self.pattern, self._inputs, self.outputs = block.pattern, block.inputs, block.outputs
+        else:
+            self.pattern = TerseMatch(compiler, self.constants).pattern(clause.head, clause.statements())
+            root = self.pattern.root
+            self._inputs, self.outputs = [], [root.name] if isinstance(root, Named) else root.roots()[0].outputs
+        terms = self.pattern.terms()
+        self.calls = [term for term in terms if isinstance(term, Call)]
+        self._results = {name for call in self.calls for name in (*call.outputs, call.more_outputs) if name}
+        self._results |= {term.name for term in terms if isinstance(term, Named) and term.roots()}
+        self._results.discard("_")
+        compiler.bound |= self.pattern.names()
+
+    def _compile_shared(self, clause: Clause, _: Compiler) -> None:
+        self.shared += clause.joined.text.replace(",", " ").split()
+        for name in set(self.shared) - self._results:
+            raise clause.head.error(f"{name!r} is no result of the match{suggestion(name, self._results)}")
+
+    def _compile_let(self, clause: Clause, compiler: Compiler) -> list[str]:
+        bound = []
+        for statement in clause.statements():
+            names, code = compiler.statement(statement)
+            self.steps.append((statement, code))
+            bound += names
+        return bound
+
+    def _compile_when(self, clause: Clause, compiler: Compiler) -> None:
+        self.steps.append(guard(compiler, clause.joined))
+
+    def _compile_refuse(self, clause: Clause, compiler: Compiler) -> None:
+        self.refuses = True
+        self.steps.append(guard(compiler, clause.head.holding(f"False else {clause.joined.text}")))
+
+    def _compile_replace(self, clause: Clause, compiler: Compiler) -> None:
+        if verbatim.is_verbatim(clause):
+            self.steps += verbatim.replacement(clause, compiler, self._inputs, self.outputs)
+            self.redefined = self.outputs
+            return
+        names = self._compile_let(clause, compiler)
+        self.redefined = [name for name in dict.fromkeys(names) if name in self._results]
+        if not self.redefined and len(self.outputs) == 1 and not self.outputs[0].isidentifier() and names:
+            # A pnnx graph may number its operands, and a number cannot be assigned to.
+            self.steps.append((clause.head, lambda env: env.update({self.outputs[0]: env[names[-1]]})))
+            self.redefined = self.outputs
+        if not self.redefined:
+            raise clause.head.error(f"the replacement must redefine one of {', '.join(sorted(self._results))}")
+
+    def matches(self, operator: Operator) -> Iterator[Env]:
+        return self.pattern.match(operator, self.constants)
+
+    def apply(self, operator: Operator, builder: Builder) -> list[Operand] | None:
+        """Rewrites at `operator` and gives the new results, or notes in the graph why not."""
+        for env in self.matches(operator):
+            try:
+                return self._rewrite(env, builder)
+            except Declined as reason:
+                # In the other stages declining costs only speed, and would be noise in a refusal.
+                if str(reason) and self.stage in ("raise", "decompose", "lower"):
+                    builder.graph.declined.setdefault((operator.type, operator.origin), {})[
+                        f"{self.name}: {reason}"
+                    ] = None
+            except LimitError as error:
+                raise LimitError(f"{operator}, in the rule {self.name}: {error}") from None
+            except (ShapeError, PassError) as error:
+                if self.stage == "raise" and isinstance(error, ShapeError):
+                    raise
+                raise PassError(f"the rule {self} went wrong at {operator}: {error}") from error
+        return None
+
+    def _rewrite(self, env: Env, builder: Builder) -> list[Operand]:
+        graph, matched = builder.graph, matched_operators(env)
+        old = {name: env.get(name) for name in self.redefined}
+        if not self.refuses:
+            self._check_contained(env, matched)
+        with graph.deriving(*matched):
+            env = {**env, BUILDER: builder}
+            run(self.steps, env)
+            pairs = [pair for name, before in old.items() for pair in self._paired(before, env[name], builder)]
+            if all(before is after for before, after in pairs):
+                raise Declined
+            for before, after in pairs:
+                graph.replace(before, after, same_dtype=self.stage not in ("lower", "finish"))
+        graph.fired[self.name] += 1
+        return [after for _, after in pairs]
+
+    def _paired(self, before: Any, after: Any, builder: Builder) -> list[tuple[Operand, Operand]]:
+        if isinstance(before, tuple):
+            if len(after) < len(before):
+                raise ShapeError(f"there are {len(before)} outputs, but only {len(after)} results")
+            return [pair for items in zip(before, after) for pair in self._paired(*items, builder)]
+        if before is None or (after is None and not before.readers):
+            return []
+        if after is None:
+            raise PassError(f"{before} is read, but its replacement is None")
+        dtype: np.dtype[Any] | None = before.descriptor and before.dtype
+        return [(before, after if isinstance(after, Operand) else builder.graph.constant(after, dtype))]
+
+    def _check_contained(self, env: Env, matched: list[Operator]) -> None:
+        """What is matched but not redefined goes away, so nothing else may read it."""
+        kept = [env.get(name) for name in (*self.redefined, *self.shared)]
+        kept = [x for item in kept for x in (item if isinstance(item, tuple) else [item])]
+        for operator in matched:
+            for position, result in enumerate(operator.outputs):
+                if result not in kept and any(reader not in matched for reader in result.readers):
+                    raise Declined(f"its output {position} is read" if len(matched) == 1 else "")
+        if self.pattern.others and _feeds_itself(matched):
+            raise Declined
+
+
+def _feeds_itself(matched: list[Operator]) -> bool:
+    """Whether a path leaves the match and comes back, which merging its operators would turn into a cycle."""
+    pending = [x.producer for operator in matched for x in operator.operands if x.producer not in matched]
+    seen = set()
+    while pending:
+        if (operator := pending.pop()) in matched:
+            return True
+        if operator and operator not in seen:
+            seen.add(operator)
+            pending += [x.producer for x in operator.operands]
+    return False

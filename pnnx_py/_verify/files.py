@@ -1,0 +1,41 @@
+"""Running converted files as their manifest says."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._errors import RunError
+from .._ir.schema import Array
+from .runtimes import run_ncnn
+
+
+def _axes_in_mat_order(entry: Mapping[str, Any], rank: int) -> list[int]:
+    listed = [axis for group in entry["mat_axes"] for axis in group]
+    return [axis for axis in range(rank) if axis not in listed] + listed
+
+
+def _mat_shape(entry: Mapping[str, Any], shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis] for axis in group) for group in entry["mat_axes"]) or (1,)
+
+
+def to_mat(entry: Mapping[str, Any], tensor: Array) -> Array:
+    ordered = tensor.transpose(_axes_in_mat_order(entry, tensor.ndim))
+    return ordered.reshape(_mat_shape(entry, tensor.shape)).astype(entry["dtype"])
+
+
+def from_mat(entry: Mapping[str, Any], mat: Array, shape: Sequence[int]) -> Array:
+    if len(shape) != len(entry["shape"]) or mat.shape != _mat_shape(entry, shape):
+        raise RunError(f"{entry['blob']} has the shape {list(mat.shape)}, which does not hold {list(shape)}")
+    order = _axes_in_mat_order(entry, len(shape))
+    return mat.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
+
+def run_files(
+    param: Path, weights: Path, manifest: Mapping[str, Any], inputs: Sequence[Array], **options: bool
+) -> list[Array]:
+    """Takes the ONNX model's input tensors, and gives the output Mats."""
+    feeds = {entry["blob"]: to_mat(entry, tensor) for entry, tensor in zip(manifest["inputs"], inputs, strict=True)}
+    return run_ncnn(param, weights, feeds, [entry["blob"] for entry in manifest["outputs"]], **options)

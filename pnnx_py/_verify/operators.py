@@ -1,0 +1,68 @@
+"""Running one operator of any vocabulary: ONNX on onnxruntime, the core on NumPy, layers on ncnn."""
+
+import functools
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+from .._errors import RunError
+from .._ir.evaluate import run_core
+from .._ir.graph import Operator
+from .._ir.lines import MAGIC
+from .._ir.schema import Array
+from .._ncnn.layer import PREFIX, LayerSchema
+from .._ncnn.writer import param_words, write_layer_weights
+from .._readers.onnx_graph import node_of
+from .runtimes import run_ncnn_text, run_onnx
+
+
+def run_operator(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> Sequence[Array]:
+    if isinstance(operator.schema, LayerSchema):
+        return _run_layer(operator, operator.schema, inputs, params)
+    return (_run_node if operator.type.startswith("onnx.") else run_core)(operator, inputs, params)
+
+
+def _run_layer(layer: Operator, schema: LayerSchema, inputs: list[Array], params: dict[str, Any]) -> Sequence[Array]:
+    feeds = {f"in{n}": array.astype(np.int32 if schema.int32_input else np.float32) for n, array in enumerate(inputs)}
+    outputs = [f"out{n}" for n in range(len(layer.outputs))]
+    line = [layer.type.removeprefix(PREFIX), "layer", str(len(feeds)), str(len(outputs)), *feeds, *outputs]
+    lines = [*(f"Input {name} 0 1 {name}" for name in feeds), " ".join([*line, *param_words(layer, params)])]
+    write_layer_weights(layer, weights := io.BytesIO(), fp16=False)
+    text = "\n".join([MAGIC, f"{len(lines)} {len(feeds) + len(outputs)}", *lines, ""])
+    return run_ncnn_text(text, weights.getvalue(), feeds, outputs)
+
+
+def _run_node(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> Sequence[Any]:
+    node = node_of(
+        operator,
+        {k: v for k, v in params.items() if not (operator.schema and operator.schema.is_default(k, v, params))},
+    )
+    feeds = {name: array for name, array in zip(node.input, inputs) if name}
+    outputs = list(filter(None, node.output))
+    results = dict(zip(outputs, run_onnx(_model_of(node, feeds, _newest_opset()), feeds)))
+    return [results.get(name) for name in node.output]
+
+
+def _model_of(node: onnx.NodeProto, feeds: dict[str, Array], opset: int) -> bytes:
+    make = onnx.helper
+    inputs = [make.make_tensor_value_info(n, make.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in feeds.items()]
+    graph = make.make_graph(
+        [node], "node", inputs, [make.make_empty_tensor_value_info(name) for name in node.output if name]
+    )
+    return make.make_model(graph, opset_imports=[make.make_opsetid("", opset)], ir_version=10).SerializeToString()  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _newest_opset() -> int:
+    """onnxruntime lags behind onnx."""
+    node, feeds = onnx.helper.make_node("Relu", ["x"], ["y"]), {"x": np.zeros(1, np.float32)}
+    for opset in range(onnx.defs.onnx_opset_version(), 0, -1):
+        try:
+            run_onnx(_model_of(node, feeds, opset), feeds)
+        except RunError:
+            continue
+        return opset
+    raise RunError("onnxruntime runs no opset; pip install onnxruntime")

@@ -1,0 +1,66 @@
+"""Building small ONNX models, and comparing the real ncnn with onnxruntime on them."""
+
+import tempfile
+
+import numpy as np
+import onnx
+import onnx.parser
+
+import pnnx_py
+from pnnx_py._verify.compare import relative_error
+from pnnx_py._verify.files import from_mat, run_files
+from pnnx_py._verify.runtimes import run_onnx
+
+TOLERANCE = 5e-4
+
+
+def rand(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(np.float32)
+
+
+def model_of(text, opset=21, **weights):
+    """From ONNX's text syntax, such as `(float[1,16] x) => (y) { y = Relu(x) }`. Keywords become initializers."""
+    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}]> test {text}')
+    for name, value in weights.items():
+        array = np.asarray(value)
+        array = array.astype(np.float32) if array.dtype == np.float64 else array
+        model.graph.initializer.append(onnx.numpy_helper.from_array(array, name))
+    return model
+
+
+def random_feeds(model, **sizes):
+    """Normal floats, or zeros and ones. `sizes` gives the open axes."""
+    feeds, weights = {}, {tensor.name for tensor in model.graph.initializer}
+    for seed, value in enumerate(value for value in model.graph.input if value.name not in weights):
+        tensor = value.type.tensor_type
+        array = rand(*[dim.dim_value or sizes[dim.dim_param] for dim in tensor.shape.dim], seed=seed + 1)
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        feeds[value.name] = np.asarray(array if dtype.kind == "f" else array > 0).astype(dtype)
+    return feeds
+
+
+def run_conversion(conversion, inputs, shapes, **ncnn_options):
+    with tempfile.TemporaryDirectory() as folder:
+        param, weights, *_ = conversion.save(folder)
+        mats = run_files(param, weights, conversion.manifest, list(inputs), **ncnn_options)
+    return [from_mat(*output) for output in zip(conversion.manifest["outputs"], mats, shapes, strict=True)]
+
+
+def assert_close(got, want):
+    for n, (a, b) in enumerate(zip(got, want, strict=True)):
+        assert relative_error(a, b) <= TOLERANCE, f"output {n} is\n{a}\nbut should be\n{b}"
+
+
+def check(model, *feeds, ncnn_options=None, **options):
+    """Converts once and compares ncnn with onnxruntime on each dict of feeds, or on random ones."""
+    conversion = pnnx_py.convert(model, **options)
+    for feed in feeds or [random_feeds(model)]:
+        want = run_onnx(model.SerializeToString(), feed)
+        assert_close(run_conversion(conversion, feed.values(), [x.shape for x in want], **ncnn_options or {}), want)
+    return conversion
+
+
+def layers(conversion):
+    """The layer types in order, without the plumbing."""
+    types = [operator.type.removeprefix("ncnn.") for operator in conversion.graph]
+    return [type_ for type_ in types if type_ not in ("pnnx.Input", "pnnx.Output", "Split")]
