@@ -88,7 +88,7 @@ class LayerSchema(Schema):
 
 
 def define_layer(
-    layer: str, shape: Callable[..., Shape | list[Shape]], /, *, int32_input: bool = False, **fields: Any
+    layer: str, shape: Callable[..., Shape | list[Shape]], /, *, int32_input: Any = False, **fields: Any
 ) -> None:
     """Registers `ncnn.LAYER`. `shape` takes the inputs' shapes and the parameters, and gives a shape or a list."""
 

@@ -115,7 +115,7 @@ for _n in RANKS:
             f"Deconvolution{_variant}{SUFFIX[_n]}",
             partial(_deconvolution, _n),
             **weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(28)} if _n < 3 else {}),
-            **_slots(_n, "output_pad", 0, 18, 19, 20, names=ENDS),  # type: ignore[arg-type]
+            **_slots(_n, "output_pad", 0, 18, 19, 20, names=ENDS),
         )
     _pool: dict[str, Any] = {
         "pooling_type": integer(0, 0),
