@@ -75,7 +75,7 @@ def _reorg(x: Shape, *, stride: int, mode: int) -> Shape:
 define_layer(
     "MemoryData",
     lambda *, data, **_: tuple(data.shape),
-    **{name: integer(id_, _stored_axis(name)) for name, id_ in _MAT_IDS.items()},  # type: ignore[arg-type]
+    **{name: integer(id_, _stored_axis(name)) for name, id_ in _MAT_IDS.items()},
     data=RAW,
 )
 define_layer("Split", lambda x, *, copies: [x] * copies, copies=integer(-1))
