@@ -11,6 +11,7 @@ import numpy as np
 from .. import _limits
 from .dims import Sym, Undecided, is_static
 from .schema import FLOAT, INT, Array, Descriptor, Params, Schema
+from .storage import store
 
 if TYPE_CHECKING:
     from .graph import Operand
@@ -34,7 +35,7 @@ def as_array(value: Any, dtype: np.dtype[Any] | None) -> tuple[Array, np.dtype[A
     if array.dtype != dtype:
         with np.errstate(all="ignore"):
             array = array.astype(dtype)
-    view = array.view()
+    view = store.keep(array).view()
     view.flags.writeable = False
     return view, dtype
 
@@ -63,6 +64,7 @@ def fold(
     evaluate = schema.evaluate_symbolic if any(array.dtype == object for array in given) else schema.evaluate
     if evaluate is None:
         return None
+    store.note_read(sum(array.nbytes for array in given))
     try:
         with np.errstate(all="ignore"):
             results = evaluate(*arrays, **params)

@@ -10,6 +10,7 @@ from .._errors import ShapeError
 from .._ir.dims import Shape
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, SCHEMAS, Descriptor, Params, Schema
+from .._ir.storage import store
 from .size_expression import SizeExpression
 
 PREFIX = "ncnn."
@@ -68,7 +69,7 @@ class LayerSchema(Schema):
         result = super().complete(named, inputs)
         for name in self.weights:
             if result[name] is not None:
-                result[name] = np.asarray(result[name], FLOAT)
+                result[name] = store.keep(np.asarray(result[name], FLOAT))
         for name, slot in self.slots.items():
             if result[name] is None and callable(slot.default):
                 result[name] = slot.default(result)

@@ -12,13 +12,14 @@ from .._ir.dims import Sym
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.lines import MAGIC
 from .._ir.schema import Array
+from .._ir.storage import store
 from .layer import PREFIX, LayerSchema, Slot
 from .size_expression import SizeExpression
 
 _FP32_TAG, _FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
 _ARRAY_IDS = -23300
 _FEATURE_MASK, _NO_16_BITS = 31, 7
-_CHUNK = 1 << 20  # elements; a weight that is a view of another is never copied whole
+_CHUNK = 1 << 18  # elements; a weight that is a view of another is never copied whole
 _LONGEST_TEXT = 255
 
 
@@ -107,4 +108,6 @@ def fits_fp16(array: Array) -> bool:
 def _chunks(array: Array) -> Iterator[Array]:
     array = np.atleast_1d(array)
     rows = max(1, _CHUNK * len(array) // array.size)
-    return (array[start : start + rows] for start in range(0, len(array), rows))
+    for start in range(0, len(array), rows):
+        store.note_read(array[start : start + rows].nbytes)
+        yield array[start : start + rows]

@@ -22,7 +22,7 @@ def read(model: Model, input_shapes: Mapping[str, Sequence[int | str]] | None = 
     from .onnx_graph import read_onnx
 
     if isinstance(model, str | PathLike):
-        return read_onnx(load_model(Path(model)), Path(model).parent, input_shapes or {})
+        return read_onnx(load_model(Path(model), in_place=True), Path(model), input_shapes or {})
     return read_onnx(model, None, input_shapes or {})
 
 

@@ -9,6 +9,8 @@ from google.protobuf.message import DecodeError
 
 from .._errors import ModelError, listing
 from .._ir.schema import Array
+from .._ir.storage import MAPPED_FROM, store
+from .onnx_wire import parse_in_place
 
 _IMPOSTORS = {
     b"version https://git-lfs": "it is a Git LFS pointer; fetch the real file with `git lfs pull`",
@@ -16,14 +18,20 @@ _IMPOSTORS = {
 }
 
 
-def load_model(path: Path) -> onnx.ModelProto:
+def load_model(path: Path, *, in_place: bool = False) -> onnx.ModelProto:
+    """`in_place` leaves large weights in the file, where only `array_of` finds them."""
     try:
-        data = path.read_bytes()
+        large = in_place and path.stat().st_size >= MAPPED_FROM
+        data = store.bytes_of(path).data if large else memoryview(path.read_bytes())
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
-    why = next((why for start, why in _IMPOSTORS.items() if data.startswith(start)), None if data else "it is empty")
+    why = next(
+        (why for start, why in _IMPOSTORS.items() if data[: len(start)] == start), None if data else "it is empty"
+    )
     try:
-        model: onnx.ModelProto | None = None if why else onnx.ModelProto.FromString(data)
+        model: onnx.ModelProto | None = (
+            None if why else parse_in_place(data) if large else onnx.ModelProto.FromString(data)
+        )
     except DecodeError:
         model = None
     if model is None or not model.HasField("graph"):
@@ -38,30 +46,31 @@ def dtype_of(code: int) -> np.dtype[np.generic]:
         raise ModelError(f"{code} is no ONNX element type") from None
 
 
-def array_of(tensor: onnx.TensorProto, folder: Path | None) -> Array:
+def array_of(tensor: onnx.TensorProto, model_path: Path | None) -> Array:
     try:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            return _external(tensor, folder)
+            return _external(tensor, model_path)
         return onnx.numpy_helper.to_array(tensor)
     except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise ModelError(f"the tensor {listing([tensor.name])} is damaged: {error}") from error
 
 
-def _external(tensor: onnx.TensorProto, folder: Path | None) -> Array:
+def _external(tensor: onnx.TensorProto, model_path: Path | None) -> Array:
     """The file is mapped, not read, so a model may be larger than memory."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location, offset, dtype = entries.get("location", ""), int(entries.get("offset", 0)), dtype_of(tensor.data_type)
-    if folder is None:
+    if model_path is None:
         raise ModelError(f"the model's weights are in {location!r}; give its path, or load it with its external data")
     if Path(location).is_absolute() or ".." in Path(location).parts:
         raise ModelError(f"the external data {location!r} lies outside the model's folder")
-    path, size = folder / location, math.prod(tensor.dims) * dtype.itemsize
+    path = model_path.parent / location if location else model_path
     if not path.is_file():
         raise ModelError(f"the external data file {path} is missing; keep it beside the model")
-    if path.stat().st_size < offset + size:
+    size = int(entries.get("length", 0)) or math.prod(tensor.dims) * dtype.itemsize
+    data = store.bytes_of(path)[offset : offset + size]
+    if len(data) < size or offset < 0:
         raise ModelError(f"the external data file {path} is truncated: {tensor.name!r} ends at byte {offset + size:,}")
-    return (
-        np.memmap(path, dtype, "r", offset, tuple(tensor.dims) or (1,)).reshape(tensor.dims)
-        if size
-        else np.empty(tensor.dims, dtype)
-    )
+    if dtype.itemsize == 1:  # several elements may share a byte
+        packed = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes())
+        return onnx.numpy_helper.to_array(packed)
+    return data.view(dtype).reshape(tensor.dims)

@@ -21,9 +21,9 @@ _OWN_DOMAINS = ("", "ai.onnx")
 _OLDEST_OPSET = 7
 
 
-def read_onnx(model: onnx.ModelProto, folder: Path | None, input_shapes: InputShapes) -> Graph:
+def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShapes) -> Graph:
     _limits.check(len(model.graph.node), _limits.NODES, "nodes in the model")
-    graph, reader = Graph(), _Reader(_opsets(model.opset_import), folder)
+    graph, reader = Graph(), _Reader(_opsets(model.opset_import), path)
     if reader.opsets.get("", _OLDEST_OPSET) < _OLDEST_OPSET:
         raise ModelError(f"opset {reader.opsets['']} is too old; upgrade the model with onnx.version_converter")
     if not model.graph.output:
@@ -51,8 +51,8 @@ def _defaults(name: str, opset: int) -> Params:
 
 
 class _Reader:
-    def __init__(self, opsets: dict[str, int], folder: Path | None, arguments: Mapping[str, Any] | None = None) -> None:
-        self.opsets, self.folder = opsets, folder
+    def __init__(self, opsets: dict[str, int], path: Path | None, arguments: Mapping[str, Any] | None = None) -> None:
+        self.opsets, self.path = opsets, path
         self.arguments = arguments or {}  # the attributes given to the function being read
 
     def body(self, inputs: Sequence[str], nodes: Any, weights: Any, outputs: Sequence[str]) -> Graph:
@@ -65,9 +65,7 @@ class _Reader:
     def fill(self, graph: Graph, nodes: Sequence[onnx.NodeProto], weights: Any, outputs: Sequence[str]) -> None:
         """Operands are made first, so the nodes may come in any order."""
         operands = {port.params["name"]: port.outputs[0] for port in graph.inputs}
-        operands |= {
-            tensor.name: self._constant(graph, tensor.name, array_of(tensor, self.folder)) for tensor in weights
-        }
+        operands |= {tensor.name: self._constant(graph, tensor.name, array_of(tensor, self.path)) for tensor in weights}
         computing = []
         for position, node in enumerate(nodes):
             is_constant = node.op_type == "Constant" and node.domain in _OWN_DOMAINS and len(node.attribute) == 1
@@ -123,7 +121,7 @@ class _Reader:
             value = self.arguments.get(attribute.ref_attr_name)
             return attribute_value(attribute_proto(attribute.name, value)) if isinstance(value, int) else value
         if attribute.type == attribute.TENSOR:
-            return array_of(attribute.t, self.folder)
+            return array_of(attribute.t, self.path)
         if attribute.type == attribute.GRAPH:
             # What a subgraph reads from outside becomes further inputs, of it and of its node.
             inner = attribute.g

@@ -12,6 +12,7 @@ import numpy as np
 
 from .._ir.graph import Operand, Operator
 from .._ir.schema import Schema, find_schema, plain
+from .._ir.storage import store
 
 Env = dict[Any, Any]  # captures by name, and matched operators by their Call
 IGNORED = "_"
@@ -57,7 +58,10 @@ class Constant(Capture):
 
     def match(self, subject: Operand, env: Env) -> Sequence[Env]:
         value = subject.value
-        return [] if value is None or value.dtype == object else bind(env, self.name, value)
+        if value is None or value.dtype == object:
+            return []
+        store.note_read(value.nbytes)
+        return bind(env, self.name, value)
 
 
 class Known(Capture):

@@ -1,0 +1,85 @@
+"""Keeping weights out of memory, so that a model may be larger than it.
+
+Large weights are views of mapped files. A page that has been read counts as the process's memory until it is
+given back, so whatever reads a weight says so with `note_read`.
+"""
+
+import mmap
+import weakref
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from .schema import Array
+
+MAPPED_FROM = 2 << 20  # bytes; a smaller file is read, as each map holds a file descriptor
+_LARGE = 1 << 18
+_READ_BUDGET = 4 << 20
+_HELD_BUDGET = 256 << 20
+_SPILL_FILE = 1 << 30
+
+
+class _Store:
+    def __init__(self) -> None:
+        self.maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+        self.files: weakref.WeakValueDictionary[object, Array] = weakref.WeakValueDictionary()
+        self.held: set[int] = set()
+        self.held_bytes = self.read_bytes = 0
+        self.spill_file: IO[bytes] | None = None
+        self.spilled: Array = np.empty(0, np.uint8)
+
+    def bytes_of(self, path: Path) -> Array:
+        """A file's contents. Each file is mapped once, however many tensors lie in it."""
+        status = path.stat()
+        key = path.absolute(), status.st_ino, status.st_mtime_ns, status.st_size
+        if (contents := self.files.get(key)) is None:
+            with path.open("rb") as file:
+                contents = self._map(file) if status.st_size >= MAPPED_FROM else np.fromfile(file, np.uint8)
+            self.files[key] = contents
+        return contents
+
+    def note_read(self, size: int) -> None:
+        """Call before reading `size` bytes of a weight. From time to time, it gives back the pages read so far."""
+        self.read_bytes += size
+        if self.read_bytes > _READ_BUDGET and hasattr(mmap, "MADV_DONTNEED"):
+            self.read_bytes = size
+            for mapped in self.maps:
+                mapped.madvise(mmap.MADV_DONTNEED)
+
+    def keep(self, array: Array) -> Array:
+        """A weight that stays in the graph. Once those in memory fill their budget, others go to a temporary file."""
+        owner = array.base if isinstance(array.base, np.ndarray) else array
+        if array.nbytes < _LARGE or array.dtype == object or not owner.flags.owndata or id(owner) in self.held:
+            return array
+        self.note_read(array.nbytes)
+        if self.held_bytes + owner.nbytes > _HELD_BUDGET and array.nbytes <= owner.nbytes:
+            return self._spill(array)
+        self.held.add(id(owner))
+        self.held_bytes += owner.nbytes
+        weakref.finalize(owner, self._forget, id(owner), owner.nbytes)
+        return array
+
+    def _forget(self, key: int, size: int) -> None:
+        self.held.discard(key)
+        self.held_bytes -= size
+
+    def _map(self, file: IO[bytes]) -> Array:
+        self.maps.add(mapped := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return np.frombuffer(mapped, np.uint8)
+
+    def _spill(self, array: Array) -> Array:
+        import tempfile
+
+        if self.spill_file is None or self.spill_file.tell() + array.nbytes > self.spilled.size:
+            self.spill_file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as its map)
+            self.spill_file.truncate(max(array.nbytes, _SPILL_FILE))
+            self.spilled = self._map(self.spill_file)
+        order = np.argsort(array.strides, kind="stable")[::-1]  # as it lies in memory, so that nothing is copied
+        start, in_order = self.spill_file.tell(), np.ascontiguousarray(array.transpose(order))
+        self.spill_file.write(in_order.data)
+        self.spill_file.flush()
+        return np.ndarray(in_order.shape, array.dtype, self.spilled, start).transpose(np.argsort(order))
+
+
+store = _Store()
