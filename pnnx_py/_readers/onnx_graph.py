@@ -12,29 +12,34 @@ from .. import _limits
 from .._errors import ModelError, listing
 from .._ir.graph import Graph, Operand, Operator, Origin
 from .._ir.schema import Params, find_schema
-from .onnx_file import array_of
+from .onnx_check import check_node, readable
+from .onnx_file import array_of, dense_array_of
 from .onnx_inputs import InputShapes, add_inputs
 from .onnx_opsets import level
 from .onnx_schema import attribute_proto, attribute_value, defaults_of
 
 _OWN_DOMAINS = ("", "ai.onnx")
-_OLDEST_OPSET = 7
+_UNSTATED_OPSET = 1
 
 
 def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShapes) -> Graph:
     _limits.check(len(model.graph.node), _limits.NODES, "nodes in the model")
     graph, reader = Graph(), _Reader(_opsets(model.opset_import), path)
-    if reader.opsets.get("", _OLDEST_OPSET) < _OLDEST_OPSET:
-        raise ModelError(f"opset {reader.opsets['']} is too old; upgrade the model with onnx.version_converter")
     if not model.graph.output:
         raise ModelError("the model has no outputs")
-    weights = {tensor.name for tensor in model.graph.initializer}
+    weights = _weights(model.graph)
     add_inputs(graph, [value for value in model.graph.input if value.name not in weights], input_shapes)
-    reader.fill(graph, model.graph.node, model.graph.initializer, [value.name for value in model.graph.output])
+    reader.fill(graph, model.graph.node, weights, [value.name for value in model.graph.output])
+    for port in graph.inputs:
+        port.params["name"] = readable(port.params["name"])
     # Copies, so that the model and its weights can be freed.
     local = {_type(f.domain, f.name): onnx.FunctionProto.FromString(f.SerializeToString()) for f in model.functions}
     graph.functions = functools.partial(function_body, local=local, opset=reader.opsets.get(""))
     return graph
+
+
+def _weights(graph: onnx.GraphProto) -> dict[str, Any]:
+    return {t.name: t for t in graph.initializer} | {t.values.name: t for t in graph.sparse_initializer}
 
 
 def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -43,6 +48,11 @@ def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
 
 def _type(domain: str, name: str) -> str:
     return f"{'onnx' if domain in _OWN_DOMAINS else domain}.{name}"
+
+
+def origin_of(node: onnx.NodeProto, position: int) -> Origin:
+    name = node.name or next(filter(None, node.output), f"#{position}")
+    return Origin(_type(node.domain, node.op_type).removeprefix("onnx."), readable(name))
 
 
 @functools.cache
@@ -64,10 +74,12 @@ class _Reader:
 
     def fill(self, graph: Graph, nodes: Sequence[onnx.NodeProto], weights: Any, outputs: Sequence[str]) -> None:
         """Operands are made first, so the nodes may come in any order."""
-        operands = {port.params["name"]: port.outputs[0] for port in graph.inputs}
-        operands |= {tensor.name: self._constant(graph, tensor.name, array_of(tensor, self.path)) for tensor in weights}
+        operands = {port.outputs[0].name: port.outputs[0] for port in graph.inputs}
+        operands |= {name: self._constant(graph, name, self._array(tensor)) for name, tensor in weights.items()}
         computing = []
         for position, node in enumerate(nodes):
+            if node.domain in _OWN_DOMAINS:
+                check_node(node, origin_of(node, position), self.opsets.get("", _UNSTATED_OPSET))
             is_constant = node.op_type == "Constant" and node.domain in _OWN_DOMAINS and len(node.attribute) == 1
             for name in filter(None, node.output):
                 if name in operands:
@@ -87,11 +99,13 @@ class _Reader:
             inputs = [*inputs, *map(find, captured)]
             results = [operands[name] if name else Operand() for name in node.output]
             operator = graph.link(type_, graph.as_operands(inputs), results, params)
-            name = node.name or next(filter(None, node.output), f"#{position}")
-            operator.origins = (Origin(_type(node.domain, node.op_type).removeprefix("onnx."), name),)
+            operator.origins = (origin_of(node, position),)
         for name in outputs:
-            graph.add_output(name, find(name))
+            graph.add_output(readable(name), find(name))
         graph.prune()
+
+    def _array(self, tensor: Any) -> Any:
+        return (array_of if isinstance(tensor, onnx.TensorProto) else dense_array_of)(tensor, self.path)
 
     def _constant(self, graph: Graph, name: str, value: Any) -> Operand:
         if np.asarray(value).dtype.kind in "OUc":
@@ -107,7 +121,7 @@ class _Reader:
         params = {name: value for name, value in given.items() if value is not None}
         if node.domain not in _OWN_DOMAINS:
             return _type(node.domain, node.op_type), inputs, params
-        opset = self.opsets.get("", _OLDEST_OPSET)
+        opset = self.opsets.get("", _UNSTATED_OPSET)
         name, inputs, params = level(node.op_type, opset, inputs, _defaults(node.op_type, opset) | params)
         schema = find_schema(f"onnx.{name}")
         return (
@@ -120,13 +134,13 @@ class _Reader:
         if attribute.ref_attr_name:
             value = self.arguments.get(attribute.ref_attr_name)
             return attribute_value(attribute_proto(attribute.name, value)) if isinstance(value, int) else value
-        if attribute.type == attribute.TENSOR:
-            return array_of(attribute.t, self.path)
+        if attribute.type in (attribute.TENSOR, attribute.SPARSE_TENSOR):
+            return self._array(onnx.helper.get_attribute_value(attribute))
         if attribute.type == attribute.GRAPH:
             # What a subgraph reads from outside becomes further inputs, of it and of its node.
             inner = attribute.g
             inputs = [*(value.name for value in inner.input), *captured]
-            return self.body(inputs, inner.node, inner.initializer, [value.name for value in inner.output])
+            return self.body(inputs, inner.node, _weights(inner), [value.name for value in inner.output])
         return attribute_value(attribute)
 
 
@@ -135,7 +149,8 @@ def _captured_names(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
         _limits.check(depth + 1, _limits.NESTING, "nested subgraphs")
         own = {
             "",
-            *(v.name for v in (*inner.input, *inner.initializer)),
+            *(value.name for value in inner.input),
+            *_weights(inner),
             *(name for n in inner.node for name in n.output),
         }
         read = [name for n in inner.node for name in (*n.input, *_captured_names(n, depth + 1))]
@@ -160,7 +175,7 @@ def function_body(
         return None
     arguments = {attribute.name: attribute_value(attribute) for attribute in function.attribute_proto} | operator.params
     reader = _Reader({"": opset or onnx.defs.onnx_opset_version()} | _opsets(function.opset_import), None, arguments)
-    return reader.body(function.input, function.node, [], function.output)
+    return reader.body(function.input, function.node, {}, function.output)
 
 
 def _declared_function(operator: Operator) -> onnx.FunctionProto | None:

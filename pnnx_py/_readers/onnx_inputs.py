@@ -8,6 +8,7 @@ import onnx
 from .._errors import ModelError, OptionError, listing, suggestion
 from .._ir.fold import computing_dtype
 from .._ir.graph import Graph
+from .onnx_check import readable
 from .onnx_file import dtype_of
 
 InputShapes = Mapping[str, Sequence[int | str]]
@@ -53,8 +54,9 @@ def _declared_size(dim: onnx.TensorShapeProto.Dimension, anonymous: str) -> int 
     """Exporters write "?", "None" or -1 for sizes that have nothing to do with one another."""
     if dim.dim_value > 0:
         return dim.dim_value
-    named = re.search("[^\\W\\d_]", dim.dim_param) and dim.dim_param.lower() not in ("none", "unk", "unknown")
-    return re.sub(r"^(?=\d)|\W+", "_", dim.dim_param if named else anonymous)
+    name = readable(dim.dim_param)
+    named = re.search("[^\\W\\d_]", name) and name.lower() not in ("none", "unk", "unknown")
+    return re.sub(r"^(?=\d)|\W+", "_", name if named else anonymous)
 
 
 def _batch_axis(shape: Sequence[int | str]) -> int | None:

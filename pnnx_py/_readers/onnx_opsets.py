@@ -20,11 +20,15 @@ _NOW_INPUTS: dict[str, tuple[str | None, ...]] = {
     "Upsample": ("scales",),
 }
 _RENAMED = {"Scatter": "ScatterElements"}
+_REDEFINED_IN = {"Cast": 6, "Pad": 2, "Tile": 6, "Upsample": 7}
+_OBSOLETE = ("broadcast", "consumed_inputs", "is_test")
 _GRID_MODES = {"bilinear": "linear", "bicubic": "cubic"}
 
 
 def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str, list[Any], Params]:
     """An input may come back as a plain value, which is to become a constant."""
+    if opset < 7:
+        name, params = _before_opset_7(name, opset, params)
     for position, attribute in enumerate(_NOW_INPUTS.get(name, ()), 1):
         if (value := params.pop(attribute or "", None)) not in (None, ()):
             inputs += [None] * (position + 1 - len(inputs))
@@ -41,3 +45,14 @@ def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str
     if name == "RoiAlign" and opset < 16:
         params["coordinate_transformation_mode"] = "output_half_pixel"
     return _RENAMED.get(name, name), inputs, params
+
+
+def _before_opset_7(name: str, opset: int, params: Params) -> tuple[str, Params]:
+    """ONNX's own version converter would not do: it aligns broadcast axes wrongly."""
+    if opset < _REDEFINED_IN.get(name, 0):
+        return f"{name}-1", params  # no rule has this name, so the node is refused
+    given = {key: value for key, value in params.items() if key not in _OBSOLETE and value is not None}
+    given = ({"axis": 1} if name in ("Concat", "PRelu") else {}) | given
+    if "axis" in given and (name == "PRelu" or "broadcast" in params):
+        return "Aligned", given | {"op": name}  # its second input starts at that axis of the first
+    return name, given

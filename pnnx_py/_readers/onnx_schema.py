@@ -46,6 +46,8 @@ def defaults_of(declared: Any) -> Params:
 def onnx_schema(name: str) -> Schema | None:
     if name in ("FlatSoftmax", "FlatLogSoftmax", "FlatHardmax"):  # see `onnx_opsets`
         return Schema(type=f"onnx.{name}", defaults={"axis": 1}, variadic=True)
+    if name == "Aligned":
+        return Schema(type="onnx.Aligned", defaults={"op": None, "axis": 0}, variadic=True)
     if not onnx.defs.has(name):
         return None
     declared: Any = onnx.defs.get_schema(name)
