@@ -1,0 +1,40 @@
+"""Compares ncnn with onnxruntime on random graphs: python tests/fuzz.py --seed 0 --count 5000"""
+
+import sys
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+import click
+from fuzzing.trial import FAULTS, Verdict, trial
+
+
+def verdicts(seeds, explained):
+    """From another process, which a bad model may take down with it."""
+    pool = ProcessPoolExecutor(1)
+    for seed in seeds:
+        try:
+            yield seed, pool.submit(trial, seed, explained).result()
+        except BrokenProcessPool:
+            yield seed, Verdict("crashed", "the process died")
+            pool = ProcessPoolExecutor(1)
+    pool.shutdown()
+
+
+@click.command(help=__doc__)
+@click.option("--seed", default=0, help="The first graph. Each has its own seed; odd ones have open axes.")
+@click.option("--count", default=100)
+@click.option("--explain", multiple=True, type=click.Choice(["refused", "narrowed"]), help="Cut these down too.")
+def main(seed, count, explain):
+    tally = {"fixed": Counter(), "open": Counter()}
+    for number, verdict in verdicts(range(seed, seed + count), FAULTS + explain):
+        tally["open" if number % 2 else "fixed"][verdict.kind] += 1
+        if verdict.kind != "right":
+            click.echo(f"seed {number} {verdict.kind}: {verdict.detail}")
+    for shapes, kinds in tally.items():
+        click.echo(f"{shapes} shapes: {', '.join(f'{n} {kind}' for kind, n in kinds.most_common())}")
+    sys.exit(any(kinds[fault] for kinds in tally.values() for fault in FAULTS))
+
+
+if __name__ == "__main__":
+    main()

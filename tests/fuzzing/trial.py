@@ -1,0 +1,82 @@
+"""Judging one random graph, and cutting a faulty one down."""
+
+import traceback
+from typing import NamedTuple
+
+import onnx
+from support import TOLERANCE, run_conversion
+
+import pnnx_py
+from pnnx_py._verify.compare import relative_error
+
+from .draft import size_in_run
+from .generator import Generator
+
+FAULTS = ("wrong", "crashed")
+
+
+class Verdict(NamedTuple):
+    """`narrowed` is right, but assumes away some sizes at which the model runs."""
+
+    kind: str  # right, narrowed, refused, wrong or crashed
+    detail: str = ""
+
+
+def judge(draft, model):
+    inputs, outputs = (
+        [draft.tensors[value.name] for value in side] for side in (model.graph.input, model.graph.output)
+    )
+    try:
+        conversion = pnnx_py.convert(model, input_shapes={x.name: x.shape for x in inputs})
+        verdict = Verdict("right")
+        for run in range(draft.runs):
+            sizes = {size: size_in_run(size, run) for x in inputs for size in x.shape}
+            if broken := [str(a) for a in conversion.graph.sizes.assumptions if not a.holds(sizes)]:
+                verdict = Verdict("narrowed", ", ".join(broken))
+                continue
+            wanted = [y.values[run] for y in outputs]
+            results = run_conversion(conversion, [x.values[run] for x in inputs], [y.shape for y in wanted])
+            for y, got, want in zip(outputs, results, wanted):
+                if (error := relative_error(got, want)) > TOLERANCE:
+                    return Verdict("wrong", f"{y.name} is off by {error:.2g} in run {run}")
+    except pnnx_py.UnsupportedError as error:
+        return Verdict("refused", "; ".join(f"{r.type}: {' '.join(r.reasons)}" for r in error.refusals))
+    except pnnx_py.RunError as error:
+        return Verdict("wrong", str(error))
+    except pnnx_py.PnnxError as error:
+        return Verdict("crashed", str(error))
+    except Exception:
+        return Verdict("crashed", traceback.format_exc(-2))
+    return verdict
+
+
+def shrink(draft, kind):
+    """A small part of the graph that still gets a verdict of this kind."""
+
+    def persists(outputs, cuts=()):
+        model = draft.model(outputs, cuts)
+        return model.graph.input and judge(draft, model).kind == kind
+
+    outputs = next(([x.name] for x in draft.pool[1:] if persists([x.name])), draft.outputs)
+    cuts = []
+    for x in reversed(draft.pool):
+        if x.name not in outputs and persists(outputs, [*cuts, x.name]):
+            cuts.append(x.name)
+    return draft.model(outputs, cuts)
+
+
+def trial(seed, explained=FAULTS):
+    """The verdict on the graph of this seed. For the kinds in `explained`, the detail shows the part at fault."""
+    draft = Generator(seed)
+    verdict = judge(draft, draft.model(draft.outputs))
+    if verdict.kind not in explained:
+        return verdict
+    model = shrink(draft, verdict.kind)
+    detail = judge(draft, model).detail
+    weights = [(w.name, onnx.numpy_helper.to_array(w)) for w in model.graph.initializer]
+    listed = ", ".join(
+        f"{name}={w.tolist() if w.size <= (2 if w.dtype.kind == 'f' else 12) else f'rand{w.shape}'}"
+        for name, w in weights
+    )
+    del model.graph.initializer[:]
+    return Verdict(verdict.kind, f"{detail}\nopset {draft.opset}: {onnx.printer.to_text(model.graph)}\n{listed}")
