@@ -87,7 +87,8 @@ class Draft:
         names = [f"t{len(self.tensors) + n}" for n in range(outputs)]
         node = helper.make_node(type_, [x.name if x else "" for x in inputs], names, names[0], **attributes)
         results = []
-        for values, shaken in zip(*self._run(node, {x.name: x for x in inputs if x})):
+        for arrays in self._run(node, {x.name: x for x in inputs if x}):
+            values, shaken = arrays[: self.runs], arrays[self.runs :]
             need(all(0 < x.size <= MOST_ELEMENTS and x.ndim == values[0].ndim <= 6 for x in values))
             need(all(np.abs(x).max() <= LARGEST_VALUE for x in values) or values[0].dtype.kind != "f")
             shaken = list(map(self._shake, shaken)) if rounds and values[0].dtype.kind == "f" else shaken
@@ -105,15 +106,8 @@ class Draft:
         model = self._model([node], [x.declared(shaped=False) for x in inputs.values()], node.output, [])
         try:
             session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-            return [
-                zip(
-                    *[
-                        session.run(None, {n: getattr(x, kind)[run] for n, x in inputs.items()})
-                        for run in range(self.runs)
-                    ]
-                )
-                for kind in ("values", "shaken")
-            ]
+            feeds = [{n: (x.values + x.shaken)[run] for n, x in inputs.items()} for run in range(2 * self.runs)]
+            return list(zip(*[session.run(None, feed) for feed in feeds]))
         except Exception as error:  # onnxruntime's errors have no common base
             raise Unfit from error
 

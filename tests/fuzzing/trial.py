@@ -73,10 +73,10 @@ def trial(seed, explained=FAULTS):
         return verdict
     model = shrink(draft, verdict.kind)
     detail = judge(draft, model).detail
-    weights = [(w.name, onnx.numpy_helper.to_array(w)) for w in model.graph.initializer]
-    listed = ", ".join(
-        f"{name}={w.tolist() if w.size <= (2 if w.dtype.kind == 'f' else 12) else f'rand{w.shape}'}"
-        for name, w in weights
-    )
+    listed = ", ".join(f"{w.name}={_shown(onnx.numpy_helper.to_array(w))}" for w in model.graph.initializer)
     del model.graph.initializer[:]
     return Verdict(verdict.kind, f"{detail}\nopset {draft.opset}: {onnx.printer.to_text(model.graph)}\n{listed}")
+
+
+def _shown(weight):
+    return weight.tolist() if weight.size <= (4 if weight.dtype.kind == "f" else 12) else f"rand{weight.shape}"
