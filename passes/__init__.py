@@ -5,6 +5,7 @@ from pnnx_py import Pass, RulePass
 from .blobs import bind_sizes, place_constants, read_integers, split_blobs
 from .duplicates import merge_duplicates
 from .layout import infer_layout
+from .precision import widen_blobs
 from .sizes import compute_sizes
 
 PASSES = (
@@ -25,4 +26,5 @@ PASSES = (
     Pass("read_integers", read_integers, required=True),
     Pass("place_constants", place_constants, required=True),
     Pass("split_blobs", split_blobs, required=True),
+    Pass("widen_blobs", widen_blobs, required=True),
 )

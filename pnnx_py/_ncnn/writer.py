@@ -18,7 +18,8 @@ from .size_expression import SizeExpression
 
 _FP32_TAG, _FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
 _ARRAY_IDS = -23300
-_FEATURE_MASK, _NO_16_BITS = 31, 7
+# The mask also keeps the layer off the GPU, where blobs are uploaded in 16 bits whatever their reader says.
+_FEATURE_MASK, _NO_16_BITS = 31, 0b10111
 _CHUNK = 1 << 18  # elements; a weight that is a view of another is never copied whole
 _LONGEST_TEXT = 255
 

@@ -96,6 +96,7 @@ define_layer(
 define_layer("Slice", _slice, slices=integer(0), axis=integer(1, 0))
 define_layer("Concat", _concat, axis=integer(0, 0))
 define_layer("Flip", unchanged, axes=integer(0))
+define_layer("Squeeze", unchanged)  # of no axes
 define_layer("Tile", _tile, repeats=integer(2))
 define_layer(
     "Padding",
