@@ -4,6 +4,8 @@ from ._errors import LimitError
 
 NODES = 1_000_000
 NESTING = 32  # of subgraphs, functions and `define` calls
+UNROLLED_STEPS = 2048  # of one loop
+INLINED_NODES = 50_000  # for one node, over all its steps, branches and function bodies
 CONSTANT_BYTES = 1 << 30  # of one constant that conversion itself makes
 PATTERN_FILE_BYTES = 1 << 20
 PATTERN_OPERATORS = 64

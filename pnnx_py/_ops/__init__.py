@@ -1,5 +1,17 @@
 """The core vocabulary: pnnx's names with PyTorch's meanings. Importing a module registers its operators."""
 
-from . import conv, elementwise, indexing, linear, movement, norm, pool, reduce, resample
+from . import conv, elementwise, indexing, linear, movement, norm, pool, recurrent, reduce, resample, sequence
 
-__all__ = ["conv", "elementwise", "indexing", "linear", "movement", "norm", "pool", "reduce", "resample"]
+__all__ = [
+    "conv",
+    "elementwise",
+    "indexing",
+    "linear",
+    "movement",
+    "norm",
+    "pool",
+    "recurrent",
+    "reduce",
+    "resample",
+    "sequence",
+]

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from .. import _limits
-from .._errors import ModelError, listing
+from .._errors import ModelError, ShapeError, listing
 from .._ir.graph import Graph, Operand, Operator, Origin
 from .._ir.schema import Params, find_schema
 from .onnx_check import check_node, readable
@@ -169,19 +169,38 @@ def node_of(operator: Operator, params: Params) -> onnx.NodeProto:
 def function_body(
     operator: Operator, local: Mapping[str, onnx.FunctionProto] | None = None, opset: int | None = None
 ) -> Graph | None:
-    """What the model's own functions, or else ONNX, define the operator as."""
-    function = (local or {}).get(operator.type) or _declared_function(operator)
+    """What the model's own functions, or else ONNX, define the operator as. It gives the outputs that are read."""
+    opset = opset or onnx.defs.onnx_opset_version()
+    function = (local or {}).get(operator.type) or _declared_function(operator, opset)
     if function is None:
         return None
     arguments = {attribute.name: attribute_value(attribute) for attribute in function.attribute_proto} | operator.params
-    reader = _Reader({"": opset or onnx.defs.onnx_opset_version()} | _opsets(function.opset_import), None, arguments)
-    return reader.body(function.input, function.node, {}, function.output)
+    reader = _Reader({"": opset} | _opsets(function.opset_import), None, arguments)
+    if len(operator.outputs) > len(function.output):
+        raise ShapeError(f"its function has only {len(function.output)} output(s)")
+    read = [name for name, result in zip(function.output, operator.outputs) if result.readers]
+    return reader.body(function.input, function.node, {}, read)
 
 
-def _declared_function(operator: Operator) -> onnx.FunctionProto | None:
+def parse_subgraph(text: str) -> Graph:
+    """From ONNX's text syntax, such as `(x) => (y) { y = Abs(x) }`."""
+    graph = onnx.parser.parse_graph(f"subgraph {text}")
+    inputs, outputs = ([value.name for value in values] for values in (graph.input, graph.output))
+    return _Reader({"": onnx.defs.onnx_opset_version()}, None).body(inputs, graph.node, _weights(graph), outputs)
+
+
+def _defining_schema(name: str, opset: int) -> Any:
+    """A version may change an operator's meaning, so the model's own is used, unless levelling has left its form."""
+    newest: Any = onnx.defs.get_schema(name)
+    own: Any = onnx.defs.get_schema(name, opset) if onnx.defs.has(name, opset) else newest
+    has_body = own.has_function or own.has_context_dependent_function
+    return own if has_body and own.attributes.keys() <= newest.attributes.keys() else newest
+
+
+def _declared_function(operator: Operator, opset: int) -> onnx.FunctionProto | None:
     if not (operator.schema and operator.schema.has_body):
         return None
-    declared: Any = onnx.defs.get_schema(operator.type.removeprefix("onnx."))
+    declared = _defining_schema(operator.type.removeprefix("onnx."), opset)
     if declared.has_function:
         data = declared.get_function_with_opset_version(max(declared.function_opset_versions))
     else:

@@ -38,6 +38,8 @@ def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str
         return "Resize", [inputs[0], None, *inputs[1:]], params | old
     if name in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:
         return f"Flat{name}", inputs, params  # it works on all the axes from `axis` on, as one
+    if name == "Scan" and opset < 9:
+        return "BatchedScan", inputs, params
     if name == "GridSample":
         params["mode"] = _GRID_MODES.get(params["mode"], params["mode"])
     if name == "BatchNormalization" and params.get("spatial") == 1:

@@ -11,6 +11,7 @@ from .._ir.dims import maximum
 from .._ir.fold import computing_dtype
 from .._ir.graph import Operand
 from .._ir.schema import Params, Schema, plain
+from .onnx_einsum import level_einsum
 from .onnx_file import dtype_of
 
 # Attributes that hold an element type. Rules see its NumPy name, with every float as "float32".
@@ -48,9 +49,9 @@ def onnx_schema(name: str) -> Schema | None:
         return Schema(type=f"onnx.{name}", defaults={"axis": 1}, variadic=True)
     if name == "Aligned":
         return Schema(type="onnx.Aligned", defaults={"op": None, "axis": 0}, variadic=True)
-    if not onnx.defs.has(name):
+    if not onnx.defs.has(name) and name != "BatchedScan":
         return None
-    declared: Any = onnx.defs.get_schema(name)
+    declared: Any = onnx.defs.get_schema("Scan", 8) if name == "BatchedScan" else onnx.defs.get_schema(name)
     schema = Schema(
         type=f"onnx.{name}",
         defaults=dict(sorted(defaults_of(declared).items())),
@@ -61,6 +62,8 @@ def onnx_schema(name: str) -> Schema | None:
     )
     if {"kernel_shape", "strides", "pads"} <= schema.defaults.keys():
         schema.level = _level_transposed if name == "ConvTranspose" else _level_window
+    if name == "Einsum":
+        schema.level = level_einsum
     if any(a.type == onnx.AttributeProto.GRAPH for a in declared.attributes.values()):
         schema.defaults["captured"] = 0
     return schema

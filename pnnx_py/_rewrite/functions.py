@@ -10,7 +10,7 @@ import numpy as np
 from .._errors import Declined
 from .._ir import dims, sizes
 from .._ir.dims import Sym
-from .._ir.graph import Graph, Operand
+from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, plain
 from .values import Builder, check_allocation
 
@@ -89,6 +89,8 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "is_bool": lambda x: x.dtype.kind == "b",
     "used": lambda x: x is not None and bool(x.readers),
     "readers": lambda x: len(x.readers),
+    "split": lambda text, separator: tuple(text.split(separator)),
+    "lowercase": str.lower,
     "item": lambda x: np.asarray(x).item(),
     "astype": lambda x, dtype: np.asarray(x).astype(dtype),
 }
@@ -106,11 +108,6 @@ def range_(builder: Builder, *bounds: int) -> tuple[int, ...]:
 def list_(builder: Builder, items: Any) -> Any:
     builder.spend(np.size(items))
     return plain(np.ravel(items).tolist())
-
-
-@building
-def inline(builder: Builder, body: Graph, *inputs: Any) -> tuple[Operand, ...]:
-    return builder.inline(body, inputs)
 
 
 @define_function

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import _limits
-from .._errors import Declined, PatternError, ShapeError, UnsupportedError, listing
+from .._errors import Declined, PatternError, Refusal, ShapeError, UnsupportedError, listing
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.schema import find_schema, plain
+from .control import is_sequence
 from .driver import refusal, try_rules
 from .library import RuleIndex
 from .pattern import matched_operators
@@ -29,6 +30,11 @@ def raise_graph(graph: Graph, rules: RuleIndex) -> None:
                     _raise_node(graph, inner, rules)
     blamed = [operator for operator in operators if operator in graph and _is_to_blame(operator, rules)]
     refusals = [refusal(graph, operator, rules[operator.type]) for operator in blamed]
+    refusals += [
+        Refusal("output", port.params["name"], ("it is a sequence or an empty optional, and ncnn gives only tensors",))
+        for port in graph.outputs
+        if port.operands[0].descriptor and is_sequence(port.operands[0])
+    ]
     if refusals:
         raise UnsupportedError(refusals)
 
@@ -79,7 +85,7 @@ class _Raiser(Builder):
 
     def __init__(self, graph: Graph, rules: RuleIndex) -> None:
         super().__init__(graph)
-        self.rules = rules
+        self.rules, self.inlined = rules, 0
 
     def raise_(self, operator: Operator) -> bool:
         rules, described = self.rules[operator.type], all(x.descriptor for x in operator.operands)
@@ -95,13 +101,11 @@ class _Raiser(Builder):
         try:
             results = self.inline(body, operator.inputs)
         except Declined as reason:
-            self.graph.declined.setdefault((operator.type, operator.origin), {})[f"in its function body, {reason}"] = (
-                None
-            )
+            reasons = self.graph.declined.setdefault((operator.type, operator.origin), {})
+            reasons[f"in its function body, {reason}"] = None
             return False
-        for old, new in zip(operator.outputs, results):
-            if old.readers:
-                self.graph.replace(old, new)
+        for old, new in zip([result for result in operator.outputs if result.readers], results):
+            self.graph.replace(old, new)
         return True
 
     def add(self, type_: str, inputs: Sequence[Any], params: dict[str, Any], outputs: int = 1) -> Any:
@@ -131,6 +135,10 @@ class _Raiser(Builder):
 
     def inline(self, body: Graph, inputs: Sequence[Any]) -> tuple[Operand, ...]:
         given = self.graph.as_operands(inputs)
+        if len(given) > len(body.inputs):
+            raise ShapeError(f"its body takes {len(body.inputs)} input(s), not {len(given)}")
+        self.inlined += len(body)
+        _limits.check(self.inlined, _limits.INLINED_NODES, "nodes unrolled from loops and function bodies")
         local: dict[Any, Any] = {port.outputs[0]: x for port, x in zip(body.inputs, given + [None] * len(body.inputs))}
 
         def outer(operand: Operand | None) -> Any:

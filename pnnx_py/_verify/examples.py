@@ -10,8 +10,8 @@ import numpy as np
 from .._errors import ShapeError, suggestion
 from .._ir.dims import Sym, substitute
 from .._ir.graph import Graph, Operand, Operator
-from .._ir.schema import FLOAT, Array, plain
-from .._readers.onnx_graph import function_body
+from .._ir.schema import FLOAT, Array, find_schema, plain
+from .._readers.onnx_graph import function_body, parse_subgraph
 from .._rewrite import pattern as terms
 from .._rewrite.expression import BUILDER, Compiler
 from .._rewrite.program import run
@@ -20,7 +20,7 @@ from .._rewrite.source import Clause
 from .._rewrite.syntax import parse
 from .._rewrite.values import Builder, check_allocation
 
-_OWN_KEYS = ("live", "outputs", "expect")
+_OWN_KEYS = ("live", "outputs", "expect", "read_by")
 
 
 class Tensor(NamedTuple):
@@ -49,11 +49,18 @@ class Example:
             for name in [*(rule.redefined or rule.outputs), *self.values.get("live", ())]:
                 results = self._built.get(name, ())
                 for result in results if isinstance(results, tuple) else [results]:
-                    self.graph.add_output(name, result)
+                    self.graph.add_output(name, self._observed(result))
 
     def __str__(self) -> str:
         shown = {name: getattr(value, "array", value) for name, value in (self.rule.constants | self.values).items()}
         return ", ".join(f"{k}={f'array{list(v.shape)}' if isinstance(v, np.ndarray) else v}" for k, v in shown.items())
+
+    def _observed(self, result: Operand) -> Operand:
+        """A sequence cannot be compared itself, so `read_by` names an ONNX operator that makes a tensor of it."""
+        if "read_by" not in self.values:
+            return result
+        schema: Any = find_schema(f"onnx.{self.values['read_by']}")
+        return self.graph.link(schema.type, [result], [Operand()], dict.fromkeys(schema.defaults, 0)).outputs[0]
 
     def _choose(self, options: Any) -> Any:
         self.widths.append(len(options))
@@ -69,6 +76,8 @@ class Example:
             "randbool": lambda _, *shape: self._drawn(shape, lambda s: self._random.integers(0, 2, s), bool),
             "each": lambda _, *options: self._choose(options),
             "constant": lambda _, array: Tensor(array),
+            "subgraph": lambda _, text: parse_subgraph(text),
+            "sequence": lambda _, *items: list(items),
             "open": lambda _, size: self._open(size),
         }
         nodes = {key: (clause.head, node) for clause in clauses for key, node in _keys(clause).items()}
@@ -99,6 +108,8 @@ class Example:
     def _leaf(self, value: Any, constant: bool) -> Any:
         if value is None:
             return None
+        if isinstance(value, list):
+            return self.graph.add("prim.ListConstruct", *[self._leaf(item, False) for item in value])
         tensor = value if isinstance(value, Tensor) else Tensor(value, None if constant else np.shape(value))
         operand = self.graph.constant(np.zeros(0, np.int64) if isinstance(value, tuple) and not value else tensor.array)
         if tensor.shape is None or operand.value is None or operand.value.dtype == object:
