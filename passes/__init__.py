@@ -16,6 +16,7 @@ PASSES = (
     # Fusion comes before folding, which would move the constants that its patterns look for.
     RulePass("fuse", "optimize", ("optimize/fuse", "optimize/simplify")),
     RulePass("fold", "optimize", ("optimize/fold", "optimize/simplify")),
+    RulePass("make_planar", "optimize", ("optimize/planar", "optimize/simplify")),
     RulePass("decompose", "decompose", ("decompose", "optimize/simplify"), required=True),
     Pass("compute_sizes", compute_sizes, required=True),
     Pass("layout", infer_layout, required=True),

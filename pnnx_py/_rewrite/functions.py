@@ -1,5 +1,6 @@
 """The functions that rules can call. Operators on tensors are called by their own names instead."""
 
+import ast
 import functools
 import math
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from .._ir import dims, sizes
 from .._ir.dims import Sym
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, plain
-from .values import Builder, check_allocation
+from .values import Builder, binary, check_allocation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -56,7 +57,7 @@ def _filled(value: float) -> Callable[..., Array]:
 
 
 _SIMPLE: dict[str, Callable[..., Any]] = {
-    **{function.__name__: function for function in (len, abs, int, float, bool, sum)},
+    **{function.__name__: function for function in (len, abs, int, float, bool)},
     **{function.__name__: _as_tuple(function) for function in (zip, enumerate, reversed, sorted)},
     **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos", "isfinite", "isclose", "allclose")},
     **{name: getattr(np, name) for name in ("reshape", "transpose", "swapaxes", "flip", "concat", "stack", "where")},
@@ -102,6 +103,13 @@ for _name, _function in _SIMPLE.items():
 def range_(builder: Builder, *bounds: int) -> tuple[int, ...]:
     builder.spend(len(range(*bounds)))
     return tuple(range(*bounds))
+
+
+@building
+def sum_(builder: Builder, items: Any) -> Any:
+    """Of numbers, arrays or tensors."""
+    add: Any = binary(ast.Add)
+    return functools.reduce(functools.partial(add, builder), items) if len(items) else 0
 
 
 @building
