@@ -118,7 +118,7 @@ def _divide_sizes(a: Any, b: Any, *, rounding_mode: str | None) -> Any:
 @_elementwise("torch.div", _quotient, symbolic=_on_sizes(_divide_sizes, 2))
 def div(input: Array, other: Array, *, rounding_mode: str | None = None) -> Any:
     if rounding_mode == "trunc":
-        return (input - np.fmod(input, other)) // other
+        return np.trunc(input / other) if input.dtype.kind == "f" else (input - np.fmod(input, other)) // other
     return input // other if rounding_mode else input / other
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._errors import Declined
-from .._ir import dims, sizes
+from .._ir import dims, ranges, sizes
 from .._ir.dims import Sym
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, plain
@@ -62,6 +62,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos", "isfinite", "isclose", "allclose")},
     **{name: getattr(np, name) for name in ("reshape", "transpose", "swapaxes", "flip", "concat", "stack", "where")},
     **{name: getattr(np, name) for name in ("clip", "maximum", "minimum", "amin", "amax", "array", "ravel")},
+    "nextafter": np.nextafter,
     "min": _extreme(dims.minimum),
     "max": _extreme(dims.maximum),
     "all": _truth(all, np.all),
@@ -92,6 +93,11 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "readers": lambda x: len(x.readers),
     "split": lambda text, separator: tuple(text.split(separator)),
     "lowercase": str.lower,
+    "lowest": lambda x: ranges.span(x).low,
+    "highest": lambda x: ranges.span(x).high,
+    "may_be_nan": lambda x: ranges.span(x).nan,
+    "feeds_step": ranges.feeds_step,
+    "survives_infinity": ranges.survives_infinity,
     "item": lambda x: np.asarray(x).item(),
     "astype": lambda x, dtype: np.asarray(x).astype(dtype),
 }

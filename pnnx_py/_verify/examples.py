@@ -3,7 +3,7 @@
 import ast
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -56,9 +56,11 @@ class Example:
         return ", ".join(f"{k}={f'array{list(v.shape)}' if isinstance(v, np.ndarray) else v}" for k, v in shown.items())
 
     def _observed(self, result: Operand) -> Operand:
-        """A sequence cannot be compared itself, so `read_by` names an ONNX operator that makes a tensor of it."""
+        """`read_by` names a core operator, for a rule that asks, or an ONNX one that makes a tensor of a sequence."""
         if "read_by" not in self.values:
             return result
+        if "." in self.values["read_by"]:
+            return cast(Operand, self.graph.add(self.values["read_by"], result))
         schema: Any = find_schema(f"onnx.{self.values['read_by']}")
         return self.graph.link(schema.type, [result], [Operand()], dict.fromkeys(schema.defaults, 0)).outputs[0]
 

@@ -1,0 +1,155 @@
+"""What is known of a tensor's values, and of their use. Rules ask, to guard a layer only where it could go wrong."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .graph import Operand, Operator
+
+_DEPTH, _BREADTH = 12, 64  # how far a question looks, so that it takes constant time
+_MOVES = {
+    *(f"Tensor.{name}" for name in ("reshape", "permute", "slice", "expand")),
+    *(f"torch.{name}" for name in ("flip", "index_select", "gather", "amax", "amin", "mean")),
+}
+# These mix many elements, so that one NaN or infinity spoils them all. No working model feeds them one.
+_MIXERS = ("F.conv", "F.linear", "torch.matmul", "F.batch_norm", "F.group_norm", "F.layer_norm", "F.rms_norm")
+_PIECEWISE_LINEAR = {
+    *(f"torch.{name}" for name in ("add", "sub", "mul", "div", "neg", "abs", "clamp", "minimum", "maximum", "where")),
+    *("F.relu", "torch.cat", *_MOVES),
+}
+_KEEP_INFINITY = {"torch.add", "torch.sub", "torch.mul", "torch.cat", *_MOVES}
+_STEPS = {f"torch.{name}" for name in ("floor", "ceil", "trunc", "round", "sign", "eq", "ge", "gt")}
+
+
+class Span(NamedTuple):
+    """Bounds on the elements that are numbers. An infinite bound says only that none is known."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    nan: bool = False
+
+
+def _hull(*spans: Span, **_: Any) -> Span:
+    return Span(min(x.low for x in spans), max(x.high for x in spans))
+
+
+def _product(a: Span, b: Span) -> Span:
+    corners = [p * q if p and q else 0 for p in a[:2] for q in b[:2]]
+    return Span(min(corners), max(corners))
+
+
+def _magnitude(x: Span) -> Span:
+    return Span(max(x.low, -x.high, 0), max(-x.low, x.high))
+
+
+def _inverse(x: Span) -> Span:
+    return Span(1 / x.high, 1 / x.low) if x.low > 0 or x.high < 0 else Span(nan=True)
+
+
+def _quotient(a: Span, b: Span, *, rounding_mode: str | None) -> Span:
+    low, high, _ = _product(a, inverse := _inverse(b))
+    return Span(np.floor(low), np.ceil(high), inverse.nan) if rounding_mode else Span(low, high, inverse.nan)
+
+
+def _clamped(x: Span, **bounds: Any) -> Span:
+    return Span(*np.clip(x[:2], bounds["min"], bounds["max"]))
+
+
+def _rising(function: Any, start: float = -math.inf) -> Callable[[Span], Span]:
+    return lambda x: Span(function(max(x.low, start)), function(max(x.high, start)), x.low < start)
+
+
+def _total(x: Span, **_: Any) -> Span:
+    return Span(x.low if x.low >= 0 else -math.inf, x.high if x.high <= 0 else math.inf)
+
+
+def _within(low: float, high: float = math.inf) -> Callable[..., Span]:
+    return lambda *_, **__: Span(low, high)
+
+
+_TRANSFER: dict[str, Callable[..., Span]] = {
+    **dict.fromkeys(_MOVES, lambda x, *_, **__: x),
+    **dict.fromkeys(("torch.sum", "torch.cumsum"), _total),
+    **dict.fromkeys(("F.sigmoid", "F.hardsigmoid"), _within(0, 1)),
+    **dict.fromkeys(("torch.tanh", "torch.erf", "torch.sin", "torch.cos", "torch.sign"), _within(-1, 1)),
+    **dict.fromkeys(("F.gelu", "F.silu", "F.mish", "F.elu", "F.leaky_relu", "F.hardswish"), _within(-math.inf)),
+    **{f"torch.{name}": _rising(getattr(np, name)) for name in ("floor", "ceil", "trunc", "round")},
+    "torch.exp": _rising(lambda x: float(np.exp(np.float32(x)))),
+    "torch.sqrt": _rising(np.sqrt, 0),
+    "torch.log": _rising(np.log, 0),
+    "torch.add": lambda a, b: Span(a.low + b.low, a.high + b.high),
+    "torch.sub": lambda a, b: Span(a.low - b.high, a.high - b.low),
+    "torch.neg": lambda x: Span(-x.high, -x.low),
+    "torch.mul": _product,
+    "torch.div": _quotient,
+    "torch.reciprocal": _inverse,
+    "torch.abs": _magnitude,
+    "torch.square": lambda x: _product(_magnitude(x), _magnitude(x)),
+    "torch.pow": lambda a, _: Span(0) if a.low >= 0 else Span(nan=True),
+    "torch.maximum": lambda a, b: Span(max(a.low, b.low), max(a.high, b.high)),
+    "torch.minimum": lambda a, b: Span(min(a.low, b.low), min(a.high, b.high)),
+    "torch.clamp": _clamped,
+    "torch.cat": _hull,
+    "torch.where": lambda _, a, b: _hull(a, b),
+    "F.relu": _rising(lambda x: max(x, 0)),
+    "F.softplus": _within(0),
+    "F.softmax": lambda *_, **__: Span(0, 1, nan=True),  # of a row that is all -inf
+    "Tensor.to": lambda x, *, dtype: x if dtype == "float32" else Span(np.trunc(x.low), np.trunc(x.high)),
+}
+
+
+def span(x: Operand) -> Span:
+    with np.errstate(all="ignore"):
+        return _span(x, _DEPTH, {})
+
+
+def _span(x: Operand, depth: int, seen: dict[Operand, Span]) -> Span:
+    if x not in seen:
+        seen[x] = _fitted(_computed(x, depth, seen), x.dtype)
+    return seen[x]
+
+
+def _computed(x: Operand, depth: int, seen: dict[Operand, Span]) -> Span:
+    if x.value is not None and x.value.dtype != object and x.value.size:
+        low, high = float(x.value.min()), float(x.value.max())
+        return Span(low, high, math.isnan(low))
+    source = x.producer
+    if source and source.type.startswith(_MIXERS):
+        return Span()
+    if not source or source.type not in _TRANSFER or not depth:
+        return Span(nan=True)
+    inputs = [_span(operand, depth - 1, seen) for operand in source.operands]
+    result = _TRANSFER[source.type](*inputs, **source.params)
+    return result._replace(nan=result.nan or any(given.nan for given in inputs))
+
+
+def _fitted(known: Span, dtype: np.dtype[Any]) -> Span:
+    if dtype.kind == "b":
+        return Span(0, 1)
+    whole = Span(nan=True) if dtype.kind == "f" else Span(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if not whole.low <= known.low <= known.high <= whole.high:
+        return whole
+    return Span(float(known.low), float(known.high), bool(known.nan and whole.nan))
+
+
+def _reached(y: Operand, passes: Callable[[Operator], bool]) -> list[Operator]:
+    """The nearest operators that read `y`, directly or behind those that it `passes`."""
+    found = list(y.readers)
+    for operator in found:
+        if passes(operator) and len(found) < _BREADTH:
+            found += [reader for reader in operator.outputs[0].readers if reader not in found]
+    return found
+
+
+def feeds_step(y: Operand) -> bool:
+    """Whether `y` is rounded or compared, which turns an error in its last bit into a whole unit."""
+    found = _reached(y, lambda operator: operator.type in _PIECEWISE_LINEAR)
+    return any(op.type in _STEPS or (op.type == "Tensor.to" and op.outputs[0].dtype.kind != "f") for op in found)
+
+
+def survives_infinity(y: Operand) -> bool:
+    """Whether an infinity in `y` could lead to a result other than NaN."""
+    found = _reached(y, lambda operator: operator.type in _KEEP_INFINITY)
+    return not all(operator.type in _KEEP_INFINITY or operator.type.startswith(_MIXERS) for operator in found)
