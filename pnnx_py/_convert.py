@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ._errors import OptionError, listing, suggestion
+from ._errors import OptionError
 from ._files import write_together
 from ._ir.graph import Graph
 from ._ncnn.legality import check_legal
@@ -16,15 +16,16 @@ from ._ncnn.manifest import manifest_of
 from ._ncnn.script import usage_script
 from ._ncnn.writer import param_text, write_weights
 from ._pipeline import Pipeline
+from ._ports import name_blobs, put_channels_first
 from ._readers import Model, read
 
 
 class Conversion:
     """A graph of ncnn layers, checked and ready to be saved."""
 
-    def __init__(self, graph: Graph, *, fp16: bool = False) -> None:
+    def __init__(self, graph: Graph, *, fp16: bool = False, source_nodes: int = 0) -> None:
         check_legal(graph)
-        self.graph, self._fp16 = graph, fp16
+        self.graph, self.source_nodes, self._fp16 = graph, source_nodes, fp16
         self.manifest: dict[str, Any] = manifest_of(graph)
 
     def save(self, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
@@ -46,11 +47,17 @@ def output_paths(folder: Path, stem: str) -> list[Path]:
 
 
 def load(
-    model: Model, *, input_shapes: Mapping[str, Sequence[int | str]] | None = None, pipeline: Pipeline | None = None
+    model: Model,
+    *,
+    input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    start_at: Sequence[str] = (),
+    end_at: Sequence[str] = (),
+    pipeline: Pipeline | None = None,
 ) -> Graph:
     """The model as a graph of core operators, to walk, edit and then `convert`."""
-    graph = read(model, input_shapes)
-    (pipeline or Pipeline()).run(graph, through="raise")
+    pipeline = pipeline or Pipeline()
+    graph = _graph_of(model, input_shapes or {}, start_at, end_at, pipeline)
+    pipeline.run(graph, through="raise")
     return graph
 
 
@@ -58,28 +65,41 @@ def convert(
     model: Model | Graph,
     *,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    start_at: Sequence[str] = (),
+    end_at: Sequence[str] = (),
     channels_first: Iterable[str] = (),
+    blob_names: Mapping[str, str] | None = None,
+    keep_names: bool = False,
     fp16: bool = False,
     pipeline: Pipeline | None = None,
     observe: Callable[[str, Graph], object] | None = None,
 ) -> Conversion:
     """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
-    if isinstance(model, Graph) and input_shapes:
-        raise OptionError("a graph has its shapes already; give `input_shapes` to `load`")
-    graph = model if isinstance(model, Graph) else read(model, input_shapes)
-    for name in channels_first:
-        _set_port_option(graph, name, channels_first=True)
+    pipeline = pipeline or Pipeline()
+    graph = _graph_of(model, input_shapes or {}, start_at, end_at, pipeline)
+    source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs)
+    put_channels_first(graph, channels_first)
+    if blob_names or keep_names:
+        name_blobs(graph, blob_names or {}, keep_names)
     if observe:
         observe("read", graph)
-    (pipeline or Pipeline()).run(graph, observe=observe)
-    return Conversion(graph, fp16=fp16)
+    pipeline.run(graph, observe=observe)
+    return Conversion(graph, fp16=fp16, source_nodes=source_nodes)
 
 
-def _set_port_option(graph: Graph, name: str, **options: Any) -> None:
-    ports = graph.inputs + graph.outputs
-    names = [port.params["name"] for port in ports]
-    if name not in names:
-        raise OptionError(f"the model has no input or output {name!r}, only {listing(names)}{suggestion(name, names)}")
-    for port in ports:
-        if port.params["name"] == name:
-            port.params |= options
+def _graph_of(
+    model: Model | Graph,
+    input_shapes: Mapping[str, Sequence[int | str]],
+    start_at: Sequence[str],
+    end_at: Sequence[str],
+    pipeline: Pipeline,
+) -> Graph:
+    if isinstance(model, Graph):
+        if input_shapes or start_at or end_at:
+            raise OptionError("a graph has its inputs and outputs already; give their shapes and names to `load`")
+        return model
+    if start_at or end_at:
+        from ._parts import Cutter
+
+        return Cutter(model, input_shapes, pipeline).read(start_at, end_at)
+    return read(model, input_shapes)

@@ -1,72 +1,75 @@
 """`pnnx-py convert`."""
 
-import itertools
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from .. import _convert
+from .._errors import UnsupportedError
 from .._files import write_together
 from .._ir.graph import Graph
 from .._ir.text import to_text
-from .._pipeline import Pipeline
-
-PATH = click.Path(path_type=Path)
-
-
-def parse_shapes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int | str]]:
-    pairs = [text.rpartition("=")[::2] for text in texts]
-    return {name: [int(d) if d.isdecimal() else d for d in dims.replace(",", " ").split()] for name, dims in pairs}
+from .display import progress, summary
+from .options import PATH, Job, takes_job
 
 
-@click.command()
-@click.argument("model", type=PATH)
+def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in text for text in texts):
+        raise click.BadParameter("expected NAME=BLOB, such as in0=data")
+    return dict(text.rpartition("=")[::2] for text in texts)
+
+
+@click.command(short_help="Convert an ONNX model to ncnn.")
+@takes_job
 @click.option("--output-dir", type=PATH, help="Where the files go. By default, beside the model.")
-@click.option(
-    "--input-shape",
-    "input_shapes",
-    multiple=True,
-    callback=parse_shapes,
-    metavar="NAME=1,3,h,w",
-    help="A number fixes an axis and a name leaves it open.",
-)
 @click.option("--channels-first", multiple=True, metavar="NAME", help="Make this NHWC input or output a [c,h,w] Mat.")
+@click.option(
+    "--blob-name",
+    "blob_names",
+    multiple=True,
+    callback=parse_blob_names,
+    metavar="NAME=BLOB",
+    help="Name the blob of an input or output, such as in0=data.",
+)
+@click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
-@click.option("--patterns", multiple=True, type=PATH, help="A .pnnxir file or folder, tried before the built-in rules.")
-@click.option("--disable-pass", multiple=True, metavar="NAME", help="Skip a pass or a rule.")
 @click.option("--dump-ir", type=PATH, help="Write the graph after each pass to this folder.")
+@click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
 def convert(
-    model: Path,
+    job: Job,
     output_dir: Path | None,
-    input_shapes: dict[str, list[int | str]],
     channels_first: tuple[str, ...],
+    blob_names: dict[str, str],
+    keep_names: bool,
     fp16: bool,
-    patterns: tuple[Path, ...],
-    disable_pass: tuple[str, ...],
     dump_ir: Path | None,
+    quiet: bool,
 ) -> None:
     """Converts MODEL to an ncnn .param and .bin, with a manifest and a usage script.
 
+    \b
     Example: pnnx-py convert model.onnx --input-shape images=1,3,h,w
     """
-    pipeline = Pipeline(patterns)
-    for name in dict.fromkeys(disable_pass):
-        pipeline.remove(name)
-    conversion = _convert.convert(
-        model,
-        input_shapes=input_shapes,
-        channels_first=channels_first,
-        fp16=fp16,
-        pipeline=pipeline,
-        observe=_dumper(dump_ir) if dump_ir else None,
-    )
-    for path in conversion.save(output_dir or model.parent, model.stem):
-        click.echo(f"wrote {path}")
-    for note in conversion.graph.notes:
-        click.echo(f"note: {note}")
+    steps = ["read", *job.pipeline.names, "write"]
+    with progress(steps, quiet=quiet) as done:
 
+        def observe(step: str, graph: Graph) -> None:
+            if dump_ir:
+                write_together({dump_ir / f"{steps.index(step):02}-{step}.pnnx.param": to_text(graph)})
+            done(step)
 
-def _dumper(folder: Path) -> Callable[[str, Graph], None]:
-    numbers = itertools.count()
-    return lambda name, graph: write_together({folder / f"{next(numbers):02}-{name}.pnnx.param": to_text(graph)})
+        try:
+            conversion = _convert.convert(
+                **job._asdict(),
+                channels_first=channels_first,
+                blob_names=blob_names,
+                keep_names=keep_names,
+                fp16=fp16,
+                observe=observe,
+            )
+        except UnsupportedError as error:
+            job.advise(error)
+            raise
+        paths = conversion.save(output_dir or job.model.parent, job.model.stem)
+    if not quiet:
+        click.echo(summary(conversion, paths))

@@ -18,12 +18,16 @@ Model: TypeAlias = "str | PathLike[str] | onnx.ModelProto"
 
 def read(model: Model, input_shapes: Mapping[str, Sequence[int | str]] | None = None) -> Graph:
     """The model's graph as it stands, of `onnx.*` operators that have no descriptors yet."""
-    from .onnx_file import load_model
     from .onnx_graph import read_onnx
 
-    if isinstance(model, str | PathLike):
-        return read_onnx(load_model(Path(model), in_place=True), Path(model), input_shapes or {})
-    return read_onnx(model, None, input_shapes or {})
+    return read_onnx(*open_model(model), input_shapes or {})
+
+
+def open_model(model: Model) -> tuple[onnx.ModelProto, Path | None]:
+    """The model, and the file where its large weights have stayed."""
+    from .onnx_file import load_model
+
+    return (load_model(Path(model), in_place=True), Path(model)) if isinstance(model, str | PathLike) else (model, None)
 
 
 def _onnx_schema(name: str) -> Schema | None:

@@ -27,7 +27,7 @@ def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShap
     graph, reader = Graph(), _Reader(_opsets(model.opset_import), path)
     if not model.graph.output:
         raise ModelError("the model has no outputs")
-    weights = _weights(model.graph)
+    weights = weights_of(model.graph)
     add_inputs(graph, [value for value in model.graph.input if value.name not in weights], input_shapes)
     reader.fill(graph, model.graph.node, weights, [value.name for value in model.graph.output])
     for port in graph.inputs:
@@ -38,7 +38,7 @@ def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShap
     return graph
 
 
-def _weights(graph: onnx.GraphProto) -> dict[str, Any]:
+def weights_of(graph: onnx.GraphProto) -> dict[str, Any]:
     return {t.name: t for t in graph.initializer} | {t.values.name: t for t in graph.sparse_initializer}
 
 
@@ -94,7 +94,7 @@ class _Reader:
             return operands[name]
 
         for position, node in computing:
-            captured = list(dict.fromkeys(_captured_names(node)))
+            captured = list(dict.fromkeys(captured_names(node)))
             type_, inputs, params = self._node(node, [find(name) if name else None for name in node.input], captured)
             inputs = [*inputs, *map(find, captured)]
             results = [operands[name] if name else Operand() for name in node.output]
@@ -140,20 +140,20 @@ class _Reader:
             # What a subgraph reads from outside becomes further inputs, of it and of its node.
             inner = attribute.g
             inputs = [*(value.name for value in inner.input), *captured]
-            return self.body(inputs, inner.node, _weights(inner), [value.name for value in inner.output])
+            return self.body(inputs, inner.node, weights_of(inner), [value.name for value in inner.output])
         return attribute_value(attribute)
 
 
-def _captured_names(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
+def captured_names(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
     for inner in (attribute.g for attribute in node.attribute if attribute.type == attribute.GRAPH):
         _limits.check(depth + 1, _limits.NESTING, "nested subgraphs")
         own = {
             "",
             *(value.name for value in inner.input),
-            *_weights(inner),
+            *weights_of(inner),
             *(name for n in inner.node for name in n.output),
         }
-        read = [name for n in inner.node for name in (*n.input, *_captured_names(n, depth + 1))]
+        read = [name for n in inner.node for name in (*n.input, *captured_names(n, depth + 1))]
         yield from (name for name in (*read, *(value.name for value in inner.output)) if name not in own)
 
 
@@ -186,7 +186,7 @@ def parse_subgraph(text: str) -> Graph:
     """From ONNX's text syntax, such as `(x) => (y) { y = Abs(x) }`."""
     graph = onnx.parser.parse_graph(f"subgraph {text}")
     inputs, outputs = ([value.name for value in values] for values in (graph.input, graph.output))
-    return _Reader({"": onnx.defs.onnx_opset_version()}, None).body(inputs, graph.node, _weights(graph), outputs)
+    return _Reader({"": onnx.defs.onnx_opset_version()}, None).body(inputs, graph.node, weights_of(graph), outputs)
 
 
 def _defining_schema(name: str, opset: int) -> Any:

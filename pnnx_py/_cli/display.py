@@ -1,0 +1,59 @@
+"""What the commands show: progress, tables and the summary of a conversion."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .._convert import Conversion
+
+_WIDEST_ALIGNED = 40
+
+
+@contextlib.contextmanager
+def progress(steps: Sequence[str], *, quiet: bool = False) -> Iterator[Callable[[str], None]]:
+    """Yields a function to call with each step that is done. On a terminal, one line shows the step under way."""
+
+    def show(text: str) -> None:
+        if not quiet and sys.stderr.isatty():
+            click.echo(f"\r{text:{_WIDEST_ALIGNED}}\r", nl=False, err=True)
+
+    def start(position: int) -> None:
+        show(f"[{position + 1}/{len(steps)}] {steps[position]}")
+
+    start(0)
+    try:
+        yield lambda done: start(steps.index(done) + 1)
+    finally:
+        show("")
+
+
+def table(rows: Sequence[Sequence[Any]], right: Sequence[int] = ()) -> list[str]:
+    """Aligned lines. The columns in `right` hold numbers."""
+    cells = [list(map(str, row)) for row in rows]
+    widths = [max(len(cell) if len(cell) <= _WIDEST_ALIGNED else 0 for cell in column) for column in zip(*cells)]
+    aligned = [[(c.rjust if n in right else c.ljust)(widths[n]) for n, c in enumerate(row)] for row in cells]
+    return ["  ".join(row).rstrip() for row in aligned]
+
+
+def shape_text(shape: Sequence[Any] | None) -> str:
+    return "?" if shape is None else f"[{', '.join(map(str, shape))}]"
+
+
+def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
+    graph, manifest = conversion.graph, conversion.manifest
+    blobs = [port.outputs[0] for port in graph.inputs] + [port.operands[0] for port in graph.outputs]
+    ports = [(side, entry) for side in ("input", "output") for entry in manifest[f"{side}s"]]
+    rows = [(side, e["blob"], e["dtype"], shape_text(x.shape), repr(e["name"])) for (side, e), x in zip(ports, blobs)]
+    return "\n".join(
+        [
+            *(f"wrote {path} ({path.stat().st_size:,} bytes)" for path in paths),
+            *table(rows),
+            f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
+            *(f"assumes {assumption}" for assumption in manifest["assumes"]),
+            *(f"note: {note}" for note in graph.notes),
+        ]
+    )

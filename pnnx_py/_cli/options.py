@@ -1,0 +1,86 @@
+"""The options that say what to convert, shared by `convert` and `inspect`."""
+
+import functools
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from .._errors import UnsupportedError
+from .._pipeline import Pipeline
+
+PATH = click.Path(path_type=Path)
+_CUTS = ("--start-at", "--end-at")
+
+
+class Job(NamedTuple):
+    """The first arguments of `pnnx_py.convert`."""
+
+    model: Path
+    input_shapes: dict[str, list[int | str]]
+    start_at: tuple[str, ...]
+    end_at: tuple[str, ...]
+    pipeline: Pipeline
+
+    def advise(self, error: UnsupportedError) -> None:
+        """Adds to a refusal the command that converts the largest part, if most of the model does convert."""
+        from .._parts import Cutter
+
+        part = Cutter(self.model, self.input_shapes, self.pipeline).convertible_part(error, self.start_at, self.end_at)
+        if part:
+            cuts = [
+                word
+                for flag, names in zip(_CUTS, (part.start_at, part.end_at))
+                for name in names
+                for word in (flag, name)
+            ]
+            cuts += [word for name in part.unshaped for word in ("--input-shape", f"{name}=SHAPE")]
+            missing = ", once you fill in SHAPE" * bool(part.unshaped)
+            command = shlex.join(["pnnx-py", "convert", *_own_arguments(), *cuts])
+            error.advice += f"\nThis converts the largest part, of {part.nodes} node(s){missing}:\n  {command}"
+
+
+def _own_arguments() -> list[str]:
+    """What follows the command's name, less the cuts and what only `inspect` takes."""
+    words = sys.argv[2:]
+    return [w for before, w in zip(["", *words], words) if before not in _CUTS and not w.startswith((*_CUTS, "--json"))]
+
+
+def parse_shapes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int | str]]:
+    pairs = [text.rpartition("=")[::2] for text in texts]
+    return {name: [int(d) if d.isdecimal() else d for d in dims.replace(",", " ").split()] for name, dims in pairs}
+
+
+def _pass_names(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+    return [step.name for step in Pipeline() if step.name.startswith(start) and not step.required]
+
+
+def takes_job(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command a `Job` as its first argument."""
+
+    @click.argument("model", type=PATH)
+    @click.option(
+        "--input-shape",
+        "input_shapes",
+        multiple=True,
+        callback=parse_shapes,
+        metavar="NAME=1,3,h,w",
+        help="A number fixes an axis and a name leaves it open.",
+    )
+    @click.option("--start-at", multiple=True, metavar="TENSOR", help="Make it an input, and drop what computes it.")
+    @click.option("--end-at", multiple=True, metavar="TENSOR", help="Make it an output, in place of the model's own.")
+    @click.option("--patterns", multiple=True, type=PATH, help="A .pnnxir file or folder, tried before built-in rules.")
+    @click.option(
+        "--disable-pass", multiple=True, metavar="NAME", shell_complete=_pass_names, help="Skip a pass or rule."
+    )
+    @functools.wraps(command)
+    def with_job(patterns: tuple[Path, ...], disable_pass: tuple[str, ...], **options: Any) -> None:
+        pipeline = Pipeline(patterns)
+        for name in dict.fromkeys(disable_pass):
+            pipeline.remove(name)
+        command(Job._make([*map(options.pop, Job._fields[:-1]), pipeline]), **options)
+
+    return with_job
