@@ -145,6 +145,14 @@ def value(x: Operand) -> Array | None:
     return None if x.value is None or x.value.dtype == object else x.value
 
 
+@define_function
+def made_by(x: Operand) -> str:
+    """The type of the operator that computed the elements, whatever reshapes and permutes came after it."""
+    while x.producer and x.producer.type in ("Tensor.reshape", "Tensor.permute"):
+        x = x.producer.operands[0]
+    return x.producer.type if x.producer else ""
+
+
 def sizes_of(x: Operand) -> Any:
     """A constant's elements as a list, in which there may be open sizes; None for anything else."""
     return None if x.value is None else plain(x.value.ravel().tolist())

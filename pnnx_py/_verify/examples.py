@@ -80,6 +80,7 @@ class Example:
             "constant": lambda _, array: Tensor(array),
             "subgraph": lambda _, text: parse_subgraph(text),
             "sequence": lambda _, *items: list(items),
+            "variable": lambda _, array: self._leaf(array, False),
             "open": lambda _, size: self._open(size),
         }
         nodes = {key: (clause.head, node) for clause in clauses for key, node in _keys(clause).items()}
@@ -108,8 +109,8 @@ class Example:
         return self.values[name]
 
     def _leaf(self, value: Any, constant: bool) -> Any:
-        if value is None:
-            return None
+        if value is None or isinstance(value, Operand):
+            return value
         if isinstance(value, list):
             return self.graph.add("prim.ListConstruct", *[self._leaf(item, False) for item in value])
         tensor = value if isinstance(value, Tensor) else Tensor(value, None if constant else np.shape(value))
