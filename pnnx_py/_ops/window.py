@@ -44,12 +44,11 @@ def both_ends(padding: Shape, n: int) -> tuple[Shape, Shape]:
 
 def window_count(size: Any, kernel: int, stride: int, dilation: int, before: Any, after: Any, ceil: bool) -> Dim:
     """How many windows fit along one axis. Rounding up adds none that would start past the data."""
-    expect(min(kernel, stride, dilation) > 0, "kernel, stride and dilation must be positive")
-    room = size + before + after - dilation * (kernel - 1) - 1
-    count = room // stride + 1
+    expect(all(n > 0 for n in (kernel, stride, dilation)), "kernel, stride and dilation must be positive")
+    reach = dilation * (kernel - 1)
     if ceil:
-        count = (room + stride - 1) // stride + 1
-        count = count + minimum(0, (size + before - 1) // stride + 1 - count) if after < kernel * dilation else count
+        after = minimum(after + stride - 1, reach)
+    count = (size + before + after - reach - 1) // stride + 1
     return at_least(count, 1, f"the output size for an input of {size} and a kernel of {kernel}")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 
 from .._errors import ShapeError
-from .._ir.dims import maximum
+from .._ir.dims import is_static, maximum
 from .._ir.fold import computing_dtype
 from .._ir.graph import Operand
 from .._ir.schema import Params, Schema, plain
@@ -98,6 +98,13 @@ def _level_window(params: Params, inputs: Sequence[Operand]) -> Params:
     if mode.startswith("SAME"):
         totals = [maximum((size - 1) // stride * stride + span - size, 0) for size, stride, span in axes]
         params["pads"] = _shared_out(totals, mode == "SAME_UPPER")
+        # Where the first window starts at one place whatever the size, the largest padding serves every size.
+        least = _shared_out([maximum(span - stride, 0) for _, stride, span in axes], mode == "SAME_UPPER")
+        most = _shared_out([span - 1 for _, _, span in axes], mode == "SAME_UPPER")
+        if not is_static(totals) and least[: len(axes)] == most[: len(axes)]:
+            params["pads"] = most
+        if "ceil_mode" in params:
+            params["ceil_mode"] = 0
     return params
 
 

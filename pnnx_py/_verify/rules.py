@@ -82,5 +82,10 @@ def _fires(entry: Entry, example: Example) -> bool:
         with np.errstate(all="ignore"):
             return entry.rule.apply(example.root, Builder(graph)) is not None
     with contextlib.suppress(UnsupportedError):
-        raise_graph(graph, RuleIndex([entry, *builtin_rules("raise")]))
+        raise_graph(graph, RuleIndex([entry, *(other for other in builtin_rules("raise") if not _shadows(entry, other))]))
     return graph.fired[entry.rule.name] > 0
+
+
+def _shadows(entry: Entry, other: Entry) -> bool:
+    """Rewrites are counted by name, and a user's rule may have the name of a built-in one."""
+    return entry.source.name == other.source.name and entry.source.head.file != other.source.head.file

@@ -1,4 +1,4 @@
-"""Convolution, deconvolution and pooling layers, 1D to 3D."""
+"""Layers that slide a window: convolution, deconvolution and pooling in 1D to 3D, Unfold and Fold."""
 
 from functools import partial
 from typing import Any
@@ -46,25 +46,38 @@ def _same_sizes(sizes: Shape, stride: tuple[int, ...]) -> Shape:
     return tuple((size + step - 1) // step for size, step in zip(sizes, stride))
 
 
-def _check_weights(x: Shape, kernel: Shape, p: dict[str, Any]) -> None:
+def _stored_outputs(x: Shape, kernel: Shape, p: dict[str, Any]) -> Any:
     expected = x[0] * p["num_output"] * product(kernel)
     unify(expected, p["weight_data_size"] * p.get("group", 1), "the weights and the input's channels")
+    return p["num_output"]
 
 
-def _convolution(n: int, x: Shape, *weights: Shape, **p: Any) -> Shape:
+def _convolution(n: int, x: Shape, weight: Shape = (), _bias: Shape = (), **p: Any) -> Shape:
+    """A weight that comes as an input overrides the kernel and the number of outputs."""
     sizes, kernel, stride, dilation, padding = _geometry(n, x, p)
-    if not weights:
-        _check_weights(x, kernel, p)
+    outputs = weight[0] if weight else _stored_outputs(x, kernel, p)
     if padding[0] in (SAME_UPPER, SAME_LOWER):
-        return (p["num_output"], *_same_sizes(sizes, stride))
-    return (p["num_output"], *window_counts(sizes, kernel, stride, dilation, padding))
+        return (outputs, *_same_sizes(sizes, stride))
+    return (outputs, *window_counts(sizes, weight[2:] or kernel, stride, dilation, padding))
 
 
-def _deconvolution(n: int, x: Shape, *weights: Shape, **p: Any) -> Shape:
-    geometry = _geometry(n, x, p)
-    if not weights:
-        _check_weights(x, geometry[1], p)
-    return (p["num_output"], *transposed_sizes(*geometry, _read(p, n, "output_pad", ENDS)))  # type: ignore[call-arg]
+def _deconvolution(n: int, x: Shape, weight: Shape = (), _bias: Shape = (), **p: Any) -> Shape:
+    sizes, kernel, stride, dilation, padding = _geometry(n, x, p)
+    outputs = weight[1] * p.get("group", 1) if weight else _stored_outputs(x, kernel, p)
+    extra = _read(p, n, "output_pad", ENDS)
+    return (outputs, *transposed_sizes(sizes, weight[2:] or kernel, stride, dilation, padding, extra))
+
+
+def _unfold(x: Shape, **p: Any) -> Shape:
+    sizes, kernel, *steps = _geometry(2, x, p)
+    return x[0] * product(kernel), product(window_counts(sizes, kernel, *steps))
+
+
+def _fold(x: Shape, **p: Any) -> Shape:
+    y = (x[0] // (p["kernel_h"] * p["kernel_w"]), *_read(p, 2, "output"))
+    for given, needed in zip(x, _unfold(y, **p), strict=True):
+        unify(given, needed, "the columns and the image")
+    return y
 
 
 def _pooling(n: int, x: Shape, **p: Any) -> Shape:
@@ -86,13 +99,19 @@ def _pooling(n: int, x: Shape, **p: Any) -> Shape:
     )
 
 
-def weighted_window(n: int) -> dict[str, Any]:
+def _dilated_window(n: int) -> dict[str, Any]:
     return {
-        "num_output": integer(0, 0),
         **_slots(n, "kernel", 0, 1, 11, 21),
         **_slots(n, "dilation", 1, 2, 12, 22),
         **_slots(n, "stride", 1, 3, 13, 23),
         **_pad_slots(n, (4, 14, 24), (15, 16, 17)),
+    }
+
+
+def weighted_window(n: int) -> dict[str, Any]:
+    return {
+        "num_output": integer(0, 0),
+        **_dilated_window(n),
         "bias_term": integer(5, has("bias_data")),
         "weight_data_size": integer(6, size_of("weight_data")),
         "activation_type": integer(9, 0),
@@ -129,3 +148,6 @@ for _n in RANKS:
         **_slots(_n, "out", None, 8, 18, 28),
     }
     define_layer(f"Pooling{SUFFIX[_n]}", partial(_pooling, _n), **_pool)
+
+define_layer("Unfold", _unfold, **_dilated_window(2))
+define_layer("Fold", _fold, **_dilated_window(2) | _slots(2, "output", 0, 20, 21))
