@@ -47,6 +47,7 @@ class _Walk:
         )
         for result, view in zip(operator.outputs, views):
             self.views[result], self.ages[result] = view, len(self.ages)
+            view.source.name = view.source.name or result.name  # the same values, so `verify` can compare them
 
     def _view(self, x: Operand, rank: int = 0) -> View:
         view = self.views.get(x) or View.plain(x, x.shape)

@@ -11,6 +11,7 @@ from .._errors import PnnxError
 from .convert import convert
 from .inspect import inspect
 from .patterns import patterns
+from .verify import verify
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -27,6 +28,7 @@ def cli() -> None:
 cli.add_command(convert)
 cli.add_command(inspect)
 cli.add_command(patterns)
+cli.add_command(verify)
 
 
 def main() -> None:

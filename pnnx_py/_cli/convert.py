@@ -11,6 +11,7 @@ from .._ir.graph import Graph
 from .._ir.text import to_text
 from .display import progress, summary
 from .options import PATH, Job, takes_job
+from .verify import conclude, sample_option
 
 
 def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -33,6 +34,8 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
 )
 @click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
+@click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime, and exit with 3 if they differ.")
+@sample_option
 @click.option("--dump-ir", type=PATH, help="Write the graph after each pass to this folder.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
 def convert(
@@ -42,6 +45,8 @@ def convert(
     blob_names: dict[str, str],
     keep_names: bool,
     fp16: bool,
+    verify: bool,
+    sources: tuple[str, ...],
     dump_ir: Path | None,
     quiet: bool,
 ) -> None:
@@ -70,6 +75,12 @@ def convert(
         except UnsupportedError as error:
             job.advise(error)
             raise
+        if verify:
+            from .._verify.conversion import verify_conversion
+
+            verdict = verify_conversion(conversion, job.model, sources)
         paths = conversion.save(output_dir or job.model.parent, job.model.stem)
     if not quiet:
         click.echo(summary(conversion, paths))
+    if verify:
+        conclude(verdict, quiet=quiet)

@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from .._ir.dims import Shape
+from .._ir.dims import Shape, product, substitute
 from .._ir.graph import Graph, Operand, Operator
 from .writer import blob_names
 
 FORMAT = 1
+_SAMPLE_ELEMENTS = 200_000
 
 
 def manifest_of(graph: Graph) -> dict[str, Any]:
@@ -30,7 +31,25 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
         ],
         "outputs": [describe(port, port.operands[0], "float32") for port in graph.outputs],
         "assumes": [str(assumption) for assumption in graph.sizes.assumptions],
+        "sample_sizes": sample_sizes(graph),
+        "tensors": {
+            name: x.name
+            for x, name in blobs.items()
+            if x.name and isinstance(x.name, str) and x.producer and x.producer.inputs
+        },
     }
+
+
+def sample_sizes(graph: Graph) -> list[dict[str, int]]:
+    """Values of the open sizes that meet every assumption and are quick to run: two sets, if there are two."""
+    shapes = [port.outputs[0].shape for port in graph.inputs]
+    for near in (64, 32, 16, 8, 4, 2):
+        small = graph.sizes.sample(near)
+        if sum(substitute(product(shape), small) for shape in shapes) <= _SAMPLE_ELEMENTS:
+            break
+    larger = (graph.sizes.sample(near) for near in (near * 3 // 2 + 1, 2 * max(small.values(), default=1) + 1, 1))
+    other = next((sizes for sizes in larger if sizes != small), None)
+    return [small, other] if other else [small]
 
 
 def _shape(shape: Shape) -> list[int | str]:

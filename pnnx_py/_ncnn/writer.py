@@ -16,7 +16,7 @@ from .._ir.storage import store
 from .layer import PREFIX, LayerSchema, Slot
 from .size_expression import SizeExpression
 
-_FP32_TAG, _FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
+_FP32_TAG, FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
 _ARRAY_IDS = -23300
 # The mask also keeps the layer off the GPU, where blobs are uploaded in 16 bits whatever their reader says.
 _FEATURE_MASK, _NO_16_BITS = 31, 0b10111
@@ -96,7 +96,7 @@ def write_layer_weights(layer: Operator, file: IO[bytes], fp16: bool) -> None:
         for name, weight in schema.weights.items():
             if (array := layer.params[name]) is not None:
                 halved = fp16 and weight.tagged and not layer.exact and fits_fp16(array)
-                file.write((_FP16_TAG if halved else _FP32_TAG) * weight.tagged)
+                file.write((FP16_TAG if halved else _FP32_TAG) * weight.tagged)
                 for chunk in _chunks(array):
                     file.write(np.ascontiguousarray(chunk, "<f2" if halved else "<f4").data)
                 file.write(bytes(2 * (halved and array.size % 2)))

@@ -82,7 +82,9 @@ def _fires(entry: Entry, example: Example) -> bool:
         with np.errstate(all="ignore"):
             return entry.rule.apply(example.root, Builder(graph)) is not None
     with contextlib.suppress(UnsupportedError):
-        raise_graph(graph, RuleIndex([entry, *(other for other in builtin_rules("raise") if not _shadows(entry, other))]))
+        raise_graph(
+            graph, RuleIndex([entry, *(other for other in builtin_rules("raise") if not _shadows(entry, other))])
+        )
     return graph.fired[entry.rule.name] > 0
 
 

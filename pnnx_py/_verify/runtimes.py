@@ -2,7 +2,7 @@
 
 import importlib
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +11,35 @@ import numpy as np
 from .._errors import RunError
 from .._ir.schema import Array
 
+_INEXACT = (
+    "use_fp16_packed",
+    "use_fp16_storage",
+    "use_fp16_arithmetic",
+    "use_bf16_storage",
+    "use_winograd_convolution",
+)
+
 
 def require(package: str) -> Any:
     try:
         return importlib.import_module(package)
     except ImportError as error:
-        raise RunError(f"checking numbers needs {package}: pip install onnxruntime ncnn") from error
+        raise RunError(
+            f"checking numbers needs {package}, from the `verify` extra: pip install onnxruntime ncnn"
+        ) from error
 
 
-def run_onnx(model: bytes | Path, feeds: Mapping[str, Array]) -> list[Array]:
-    """Feeds are cast to the types that the model declares."""
+def run_onnx(
+    model: bytes | Path, feeds: Mapping[str, Array], weights: Mapping[str, Array] | None = None
+) -> list[Array]:
+    """Feeds are cast to the types that the model declares. `weights` stand in for external initializers."""
     runtime = require("onnxruntime")
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     try:
+        if values := [runtime.OrtValue.ortvalue_from_numpy(array) for array in (weights or {}).values()]:
+            options.add_external_initializers(list(weights or {}), values)
         session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         floats = {"tensor(float16)": np.float16, "tensor(double)": np.float64}
         types = {value.name: floats.get(value.type) for value in session.get_inputs()}
@@ -37,29 +51,42 @@ def run_onnx(model: bytes | Path, feeds: Mapping[str, Array]) -> list[Array]:
 def run_ncnn(
     param: Path, weights: Path, feeds: Mapping[str, Array], blobs: Sequence[str], **options: bool
 ) -> list[Array]:
-    """Computes in fp32, unless `options` turn something on. Feeds are float32 or int32, in the Mats' shapes."""
+    """Feeds are float32 or int32, in the Mats' shapes."""
+    net = load_ncnn(param, weights, options)
+    with extractor_for(net, feeds) as extractor:
+        return [np.array(extract(extractor, blob)) for blob in blobs]
+
+
+def load_ncnn(param: Path, weights: Path, options: Mapping[str, bool]) -> Any:
+    """A net that computes in fp32, unless `options` turn something on."""
     ncnn = require("ncnn")
     net = ncnn.Net()
     net.opt.num_threads = 1
-    exact = (
-        "use_fp16_packed",
-        "use_fp16_storage",
-        "use_fp16_arithmetic",
-        "use_bf16_storage",
-        "use_winograd_convolution",
-    )
-    for name, value in (dict.fromkeys(exact, False) | options).items():
+    for name, value in {**dict.fromkeys(_INEXACT, False), **options}.items():
         setattr(net.opt, name, value)
-    if net.load_param(str(param)) or net.load_model(str(weights)):
-        raise RunError("ncnn cannot load the files")
-    with net.create_extractor() as extractor:
-        arrays = {name: np.ascontiguousarray(feed) for name, feed in feeds.items()}  # a Mat only borrows them
-        for name, array in arrays.items():
-            extractor.input(name, ncnn.Mat(array).clone())
-        results = [extractor.extract(blob) for blob in blobs]
-        if any(status or mat.empty() for status, mat in results):
-            raise RunError("ncnn cannot run the model")
-        return [np.array(mat) for _, mat in results]
+    if net.opt.use_vulkan_compute and not ncnn.get_gpu_count():
+        raise RunError("ncnn finds no Vulkan device")
+    if net.load_param(str(param)):
+        raise RunError(f"ncnn cannot load {param.name}")
+    if net.load_model(str(weights)):
+        raise RunError(f"ncnn cannot load {weights.name}")
+    return net
+
+
+def extractor_for(net: Any, feeds: Mapping[str, Array], batched: Collection[str] = ()) -> Any:
+    """The first axis of a `batched` feed becomes the Mat's own batch axis."""
+    extractor, mat = net.create_extractor(), require("ncnn").Mat
+    for name, feed in feeds.items():
+        array = np.ascontiguousarray(feed)  # a Mat only borrows it
+        extractor.input(name, (mat(array, batch_index=0) if name in batched else mat(array)).clone())
+    return extractor
+
+
+def extract(extractor: Any, blob: str) -> Any:
+    status, mat = extractor.extract(blob)
+    if status or mat.empty():
+        raise RunError(f"ncnn cannot compute the blob {blob}")
+    return mat
 
 
 def run_ncnn_text(param: str, weights: bytes, feeds: Mapping[str, Array], blobs: Sequence[str]) -> list[Array]:

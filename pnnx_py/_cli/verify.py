@@ -1,0 +1,87 @@
+"""`pnnx-py verify`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .._convert import output_paths
+from .display import table
+from .options import PATH, parse_shapes
+
+if TYPE_CHECKING:
+    from .._verify.verdict import Verdict
+
+MISMATCH = 3
+_STORAGE = {
+    "fp32": (),
+    "fp16": ("use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic"),
+    "bf16": ("use_bf16_storage",),
+}
+sample_option = click.option(
+    "--sample",
+    "sources",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="Real inputs, as .npy or .npz. By default, seeded random ones.",
+)
+
+
+def conclude(verdict: "Verdict", *, quiet: bool = False) -> None:
+    if not (quiet and verdict.matches):
+        click.echo("\n".join([*table(verdict.table), *verdict.findings, verdict.conclusion]))
+    if not verdict.matches:
+        raise SystemExit(MISMATCH)
+
+
+@click.command(short_help="Compare converted files with their ONNX model.")
+@click.argument("model", type=PATH)
+@click.option("--param", type=PATH, help="The .param file. By default, the one beside the model.")
+@click.option("--bin", "weights", type=PATH, help="The .bin file. By default, the one beside the .param.")
+@sample_option
+@click.option(
+    "--input-shape",
+    "input_shapes",
+    multiple=True,
+    callback=parse_shapes,
+    metavar="NAME=1,3,480,640",
+    help="The size at which to try an input with open axes.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="Picks other random inputs.")
+@click.option("--precision", type=click.Choice(list(_STORAGE)), default="fp32", help="How ncnn stores its blobs.")
+@click.option("--vulkan", is_flag=True, help="Run ncnn on the GPU.")
+@click.option(
+    "--tolerance", type=click.FloatRange(0), help="The relative error allowed. By default it suits the files."
+)
+def verify(
+    model: Path,
+    param: Path | None,
+    weights: Path | None,
+    sources: tuple[str, ...],
+    input_shapes: dict[str, list[int | str]],
+    seed: int,
+    precision: str,
+    vulkan: bool,
+    tolerance: float | None,
+) -> None:
+    """Compares converted files on ncnn with MODEL on onnxruntime, and names the first layer that diverges.
+
+    Exits with 3 if they differ.
+
+    \b
+    Example: pnnx-py verify model.onnx --input photo.npy
+    """
+    from .._verify.network import Network
+    from .._verify.ports import manifest_for
+    from .._verify.reference import Reference
+    from .._verify.samples import samples_for
+    from .._verify.verdict import compare, precision_of
+
+    reference = Reference(model)
+    param = param or output_paths(model.parent, model.stem)[0]
+    options = dict.fromkeys(_STORAGE[precision], True) | {"use_vulkan_compute": vulkan}
+    network = Network(
+        param, weights or param.with_suffix(".bin"), manifest_for(param, reference, input_shapes), options
+    )
+    limits = precision_of(network) if tolerance is None else precision_of(network)._replace(tolerance=tolerance)
+    conclude(compare(reference, network, samples_for(reference, network.manifest, sources, seed), limits))
