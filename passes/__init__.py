@@ -2,8 +2,9 @@
 
 from pnnx_py import Pass, RulePass
 
-from .blobs import bind_sizes, place_constants, read_integers, split_blobs
+from .blobs import bind_sizes, place_constants, split_blobs
 from .duplicates import merge_duplicates
+from .integers import read_integers
 from .layout import infer_layout
 from .precision import widen_blobs
 from .sizes import compute_sizes

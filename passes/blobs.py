@@ -4,8 +4,6 @@ import contextlib
 import itertools
 from collections import Counter
 
-import numpy as np
-
 from pnnx_py import Declined, Graph, Operand, Operator, SizeExpression, Sym
 
 
@@ -37,14 +35,6 @@ def _mentioned(layer: Operator, blobs: list[Operand]) -> list[Operand]:
         n for n, axis in itertools.product(range(len(blobs)), "whdc") if any(f"{n}{axis}" in text for text in texts)
     ]
     return blobs[: max(len(layer.inputs), max(used, default=0) + 1)]
-
-
-def read_integers(graph: Graph) -> None:
-    """Integer inputs arrive as int32, and every layer computes on floats."""
-    for port in graph.inputs:
-        if (blob := port.outputs[0]).dtype.kind in "iu":
-            with graph.deriving(port):
-                graph.replace(blob, graph.add("ncnn.Dequantize", blob, scale_data=np.ones(1)), same_dtype=False)
 
 
 def place_constants(graph: Graph) -> None:

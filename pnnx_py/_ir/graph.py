@@ -164,7 +164,7 @@ class Graph:
         if values is None:
             outputs = [Operand(descriptor) for descriptor in descriptors]
             operator = self.link(type_, operands, outputs, params)
-            operator.exact = operator.exact or any(x and x.dtype.kind in "iu" for x in (*operands, *outputs))
+            operator.exact |= schema.exact or any(x and x.dtype.kind in "iu" for x in (*operands, *outputs))
         else:
             outputs = [self.constant(value, descriptor.dtype) for value, descriptor in zip(values, descriptors)]
         return outputs[0] if isinstance(inferred, Descriptor) else tuple(outputs)

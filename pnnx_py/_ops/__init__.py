@@ -1,11 +1,26 @@
 """The core vocabulary: pnnx's names with PyTorch's meanings. Importing a module registers its operators."""
 
-from . import columns, conv, elementwise, indexing, linear, movement, norm, pool, recurrent, reduce, resample, sequence
+from . import (
+    columns,
+    conv,
+    elementwise,
+    grid,
+    indexing,
+    linear,
+    movement,
+    norm,
+    pool,
+    recurrent,
+    reduce,
+    resample,
+    sequence,
+)
 
 __all__ = [
     "columns",
     "conv",
     "elementwise",
+    "grid",
     "indexing",
     "linear",
     "movement",

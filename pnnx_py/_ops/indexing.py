@@ -1,20 +1,87 @@
-"""Operators that read at positions given by a tensor. Negative positions count from the end."""
+"""Operators that read or write at positions given by a tensor. Negative positions count from the end."""
+
+from typing import Any
 
 import numpy as np
 
+from .._ir.dims import Dim, Shape
 from .._ir.graph import Operand
 from .._ir.schema import Array, Descriptor
-from .define import axis, define_operator, expect
+from .._ir.sizes import broadcast
+from .define import axis, define_operator, expect, resized
+
+
+def _check_positions(index: Operand, size: Dim) -> None:
+    expect(index.dtype.kind in "iu", f"indices must be integers, not {index.dtype}")
+    if index.value is not None and index.value.dtype != object and index.value.size and isinstance(size, int):
+        expect(-size <= index.value.min() and index.value.max() < size, f"an index is outside an axis of {size}")
 
 
 def _selected(x: Operand, index: Operand, *, dim: int) -> Descriptor:
     """Unlike PyTorch's, the index may have any rank, as in ONNX's Gather."""
-    size = x.shape[dim]
-    if index.value is not None and index.value.dtype != object and index.value.size and isinstance(size, int):
-        expect(-size <= index.value.min() and index.value.max() < size, f"an index is outside an axis of {size}")
+    _check_positions(index, x.shape[dim])
     return Descriptor(x.dtype, x.shape[:dim] + index.shape + x.shape[dim + 1 :])
 
 
 @define_operator("torch.index_select", _selected, symbolic=True, spell={"dim": axis})
 def index_select(input: Array, index: Array, *, dim: int) -> Array:
     return np.asarray(np.take(input, index.astype(np.int64), dim), input.dtype)
+
+
+@define_operator("F.embedding", lambda ids, weight: _selected(weight, ids, dim=0))
+def embedding(input: Array, weight: Array) -> Array:
+    """Here no position is negative."""
+    return np.take(weight, input, 0)
+
+
+def _addressed(x: Operand, index: Operand, dim: int) -> Shape:
+    """Unlike PyTorch's, the index spans each of the other axes, or is broadcast along it."""
+    _check_positions(index, x.shape[dim])
+    expect(index.rank == x.rank, f"indices of rank {index.rank} cannot address data of rank {x.rank}")
+    return broadcast(resized(x.shape, dim, 1), index.shape)
+
+
+def _gathered(x: Operand, index: Operand, *, dim: int) -> Descriptor:
+    return Descriptor(x.dtype, _addressed(x, index, dim))
+
+
+@define_operator("torch.gather", _gathered, symbolic=True, spell={"dim": axis})
+def gather(input: Array, index: Array, *, dim: int) -> Array:
+    return np.take_along_axis(input, index.astype(np.int64), dim)
+
+
+_COMBINERS: dict[str, Any] = {"sum": np.add, "prod": np.multiply, "amax": np.maximum, "amin": np.minimum}
+
+
+def _scattered(x: Operand, index: Operand, src: Operand, *, dim: int, reduce: str | None) -> Descriptor:
+    expect(reduce is None or reduce in _COMBINERS, f"there is no reduction {reduce!r}")
+    broadcast(_addressed(x, index, dim), src.shape)
+    return Descriptor(x.dtype, x.shape)
+
+
+@define_operator("torch.scatter", _scattered, symbolic=True, spell={"dim": axis})
+def scatter(input: Array, index: Array, src: Array, *, dim: int, reduce: str | None = None) -> Array:
+    """Without a reduction, the last write to a position stays."""
+    result = np.array(input, np.result_type(input, src))
+    positions = resized(np.indices(src.shape, sparse=True), dim, index.astype(np.int64))
+    if reduce:
+        _COMBINERS[reduce].at(result, positions, src)
+    else:
+        result[positions] = src
+    return result
+
+
+def _picked(x: Operand, columns: Operand, rows: Operand | None = None) -> Descriptor:
+    shape = broadcast(columns.shape, rows.shape if rows else ())
+    expect(x.rank == 3 and len(shape) == 2, "Tensor.pick takes [c, h, w] data, and positions of rank 2")
+    expect(rows or x.shape[1] == 1, "Tensor.pick needs the rows")
+    return Descriptor(x.dtype, (x.shape[0], *shape))
+
+
+@define_operator("Tensor.pick", _picked, exact=True)
+def pick(input: Array, columns: Array, rows: Array | None = None) -> Array:
+    """`input[:, rows, columns]`, but zero outside the image, where negative positions are too."""
+    _, height, width = input.shape
+    x, y = np.broadcast_arrays(columns.astype(np.int64), 0 if rows is None else rows.astype(np.int64))
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    return np.where(inside, input[:, y * inside, x * inside], input.dtype.type(0))

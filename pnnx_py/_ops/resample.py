@@ -13,7 +13,7 @@ from .define import define_operator, expect
 from .window import spatial_shape
 
 
-def _cubic(distance: Array, a: float = -0.75) -> Array:
+def cubic(distance: Array, a: float = -0.75) -> Array:
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     return np.where(
         distance <= 1, near, np.where(distance < 2, a * (((distance - 5) * distance + 8) * distance - 4), 0)
@@ -28,7 +28,7 @@ def _weights(old: int, new: int, mode: str, align_corners: bool) -> Array:
     centre = index * (old - 1) / max(new - 1, 1) if align_corners else (index + 0.5) * old / new - 0.5
     taps = np.arange(-2, old + 2)
     distance = np.abs(centre[:, None] - taps)
-    shares = _cubic(distance) if mode == "bicubic" else np.maximum(1 - distance, 0)
+    shares = cubic(distance) if mode == "bicubic" else np.maximum(1 - distance, 0)
     return shares @ np.eye(old)[np.clip(taps, 0, old - 1)]
 
 

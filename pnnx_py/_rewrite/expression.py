@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Protocol
 from .._errors import suggestion
 from .._ir.dims import Undecided
 from .._ir.schema import SCHEMAS, find_schema
-from . import control, values  # noqa: F401 (`control` registers functions)
+from . import control, indices, values  # noqa: F401 (`control` and `indices` register functions)
 from .functions import CONSTANTS, FUNCTIONS
 from .source import Text
 from .syntax import dotted_name, parse, resolve_type, without_weight_sigils

@@ -1,0 +1,37 @@
+"""Layers that read at positions given by a blob."""
+
+from typing import Any
+
+from ..._ir.dims import Shape
+from ..._ops.define import expect
+from ..layer import TAGGED, define_layer, integer, size_of
+
+
+def _grid_sample(x: Shape, grid: Shape, *, permute_fusion: int, **_: Any) -> Shape:
+    """The other form, with the coordinates last, overruns a buffer in ncnn's portable code if the grid has one row."""
+    expect(permute_fusion and len(x) == len(grid) == grid[0] + 1, "GridSample takes a plane for each coordinate")
+    return (x[0], *grid[1:])
+
+
+def _embed(ids: Shape, *, num_output: int, **_: Any) -> Shape:
+    expect(ids[-1:] == ids or set(ids[:-1]) == {1}, "Embed reads only the first row of its ids")
+    return ids[-1], num_output
+
+
+define_layer(
+    "GridSample",
+    _grid_sample,
+    sample_type=integer(0, 1),
+    padding_mode=integer(1, 1),
+    align_corner=integer(2, 0),
+    permute_fusion=integer(3, 1),
+)
+define_layer(
+    "Embed",
+    _embed,
+    int32_input=True,
+    num_output=integer(0, lambda params: params["weight"].shape[1]),
+    input_dim=integer(1, lambda params: params["weight"].shape[0]),
+    weight_data_size=integer(3, size_of("weight")),
+    weight=TAGGED,
+)

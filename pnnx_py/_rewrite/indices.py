@@ -1,0 +1,85 @@
+"""What rules can find out about a tensor of indices."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from .._ir.graph import INPUT, Operand
+from .._ir.schema import Array
+from .functions import building, define_function
+from .values import Builder
+
+_MOVES = ("Tensor.reshape", "Tensor.permute", "Tensor.expand", "Tensor.slice", "torch.flip", "Tensor.to")
+_FROM_FIRST_INPUT = (*_MOVES, "torch.index_select", "torch.gather", "Tensor.pick", "torch.cumsum", "torch.sum")
+_FROM_ALL_INPUTS = ("torch.add", "torch.mul", "torch.div", "torch.cat", "torch.remainder")
+_COUNTS = ("torch.arange", "torch.argmax", "torch.topk", "torch.searchsorted")
+
+
+@define_function
+def never_negative(x: Operand, depth: int = 8) -> bool:
+    """Whether the last few operators that make `x` prove it."""
+    if x.value is not None:
+        return x.value.dtype != object and bool((x.value >= 0).all())
+    source = x.producer
+    if x.dtype.kind == "b" or (source and source.type in _COUNTS and x is source.outputs[-1]):
+        return True
+    if not source or not depth or source.type not in (*_FROM_FIRST_INPUT, *_FROM_ALL_INPUTS):
+        return False
+    inputs = source.operands[: 1 if source.type in _FROM_FIRST_INPUT else None]
+    return all(never_negative(operand, depth - 1) for operand in inputs)
+
+
+@define_function
+def is_fed(x: Operand) -> bool:
+    """Whether `x` is an integer input of the model, perhaps reshaped or cast."""
+    while x.dtype.kind in "iu" and x.producer and x.producer.type in ("Tensor.reshape", "Tensor.to"):
+        x = x.producer.operands[0]
+    return x.dtype.kind in "iu" and x.producer is not None and x.producer.type == INPUT
+
+
+@define_function
+def runs(positions: Array, most: int) -> tuple[tuple[int, int], ...] | None:
+    """The start and end of each stretch of consecutive positions, or None if there are more than `most`."""
+    breaks = np.flatnonzero(np.diff(positions) != 1) + 1
+    if len(breaks) >= most:
+        return None
+    spans = itertools.pairwise([0, *breaks, len(positions)])
+    return tuple((int(positions[first]), int(positions[end - 1]) + 1) for first, end in spans)
+
+
+@building
+def coordinates(builder: Builder, points: Operand) -> tuple[Operand, ...]:
+    """The entries along the last axis, each `unexpanded`. Exporters broadcast them, and then join them."""
+    source, last = points.producer, points.rank - 1
+    count: Any = points.shape[last]
+    if source and source.type == "torch.cat" and source.params["dim"] == last and len(source.inputs) == count:
+        columns = source.operands
+    elif count == 1:
+        columns = [points]
+    else:
+        columns = [builder.graph.add("Tensor.slice", points, dim=last, start=n, end=n + 1) for n in range(count)]
+    small = [unexpanded(builder, column) for column in columns]
+    return tuple(builder.graph.add("Tensor.reshape", x, shape=x.shape[:last]) for x in small)
+
+
+@building
+def unexpanded(builder: Builder, x: Operand) -> Any:
+    """A tensor of the same rank that broadcasts to `x`, and is as small as can be seen."""
+    graph, source = builder.graph, x.producer
+    if (array := x.value) is not None:
+        for axis in range(array.ndim if array.size else 0):
+            if (array == (first := array.take([0], axis))).all():
+                array = first
+        return graph.constant(array, x.dtype)
+    if source and source.type == "Tensor.expand":
+        inner = unexpanded(builder, source.operands[0])
+        return graph.add("Tensor.reshape", inner, shape=(1,) * (x.rank - inner.rank) + inner.shape)
+    if source and source.type == "Tensor.reshape":
+        whole = source.operands[0]
+        if [size for size in whole.shape if size != 1] == [size for size in x.shape if size != 1]:
+            inner = unexpanded(builder, whole)
+            sizes = (new for new, old in zip(inner.shape, whole.shape) if old != 1)
+            shape = tuple([1 if size == 1 else next(sizes) for size in x.shape])
+            return x if shape == x.shape else graph.add("Tensor.reshape", inner, shape=shape)
+    return x
