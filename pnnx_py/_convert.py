@@ -13,6 +13,7 @@ from ._files import write_together
 from ._ir.graph import Graph
 from ._ncnn.legality import check_legal
 from ._ncnn.manifest import manifest_of
+from ._ncnn.releases import limit_to_release
 from ._ncnn.script import usage_script
 from ._ncnn.writer import param_text, write_weights
 from ._pipeline import Pipeline
@@ -71,6 +72,7 @@ def convert(
     blob_names: Mapping[str, str] | None = None,
     keep_names: bool = False,
     fp16: bool = False,
+    ncnn_version: int | None = None,
     pipeline: Pipeline | None = None,
     observe: Callable[[str, Graph], object] | None = None,
 ) -> Conversion:
@@ -81,6 +83,8 @@ def convert(
     put_channels_first(graph, channels_first)
     if blob_names or keep_names:
         name_blobs(graph, blob_names or {}, keep_names)
+    if ncnn_version is not None:
+        limit_to_release(graph, ncnn_version)
     if observe:
         observe("read", graph)
     pipeline.run(graph, observe=observe)

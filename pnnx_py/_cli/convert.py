@@ -34,6 +34,7 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
 )
 @click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
+@click.option("--ncnn-version", type=int, metavar="YYYYMMDD", help="Use only what this ncnn release has.")
 @click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime, and exit with 3 if they differ.")
 @sample_option
 @click.option("--dump-ir", type=PATH, help="Write the graph after each pass to this folder.")
@@ -45,6 +46,7 @@ def convert(
     blob_names: dict[str, str],
     keep_names: bool,
     fp16: bool,
+    ncnn_version: int | None,
     verify: bool,
     sources: tuple[str, ...],
     dump_ir: Path | None,
@@ -70,6 +72,7 @@ def convert(
                 blob_names=blob_names,
                 keep_names=keep_names,
                 fp16=fp16,
+                ncnn_version=ncnn_version,
                 observe=observe,
             )
         except UnsupportedError as error:

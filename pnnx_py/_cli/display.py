@@ -53,6 +53,7 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
             *(f"wrote {path} ({path.stat().st_size:,} bytes)" for path in paths),
             *table(rows),
             f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
+            f"needs ncnn {manifest['ncnn_version']} or newer",
             *(f"assumes {assumption}" for assumption in manifest["assumes"]),
             *(f"note: {note}" for note in graph.notes),
         ]

@@ -105,6 +105,7 @@ class Graph:
         self.fired: Counter[str] = Counter()  # rewrites, by rule
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin
         self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
+        self.admit: Callable[[Operator], None] = lambda _: None  # declines what the target runtime cannot run
         self._operators: dict[Operator, None] = {}
         self._origins: tuple[Origin, ...] = ()
         self._exact = False

@@ -15,6 +15,8 @@ from .size_expression import SizeExpression
 
 PREFIX = "ncnn."
 MAT_AXES = 4
+OLDEST = 20241226  # the oldest ncnn release that the schemas were checked against
+_SHAPE_EXPRESSIONS = 20250428
 
 
 class Slot(NamedTuple):
@@ -29,6 +31,14 @@ class Weight(NamedTuple):
     """An array in the `.bin`. Only a tagged one can be stored in fp16."""
 
     tagged: bool
+
+
+class Since(NamedTuple):
+    """A use of a layer that older releases reject or get wrong. `used` takes the shapes and the parameters."""
+
+    release: int
+    what: str = ""  # follows the layer's name in messages
+    used: Callable[..., Any] = lambda *_, **__: True
 
 
 TAGGED, RAW = Weight(tagged=True), Weight(tagged=False)
@@ -62,6 +72,7 @@ def has(weight: str) -> Callable[[Params], int]:
 class LayerSchema(Schema):
     slots: dict[str, Slot]
     weights: dict[str, Weight]  # in file order; they are held among the parameters
+    features: tuple[Since, ...] = ()
     int32_input: bool = False
 
     def complete(self, params: Mapping[str, Any], inputs: Sequence[Operand | None]) -> Params:
@@ -89,9 +100,18 @@ class LayerSchema(Schema):
 
 
 def define_layer(
-    layer: str, shape: Callable[..., Shape | list[Shape]], /, *, int32_input: Any = False, **fields: Any
+    layer: str,
+    shape: Callable[..., Shape | list[Shape]],
+    /,
+    *,
+    int32_input: Any = False,
+    since: Any = (),
+    **fields: Any,
 ) -> None:
-    """Registers `ncnn.LAYER`. `shape` takes the inputs' shapes and the parameters, and gives a shape or a list."""
+    """Registers `ncnn.LAYER`. `shape` takes the inputs' shapes and the parameters, and gives a shape or a list.
+
+    `since` is the release that brought the layer, or a list of `Since`.
+    """
 
     def infer(*inputs: Operand, **params: Any) -> Descriptor | list[Descriptor]:
         if not all(x is not None and 1 <= x.rank <= MAT_AXES for x in inputs):
@@ -102,6 +122,9 @@ def define_layer(
     slots = {name: field for name, field in fields.items() if isinstance(field, Slot)}
     weights = {name: field for name, field in fields.items() if isinstance(field, Weight)}
     defaults = {name: None if callable(slot.default) else slot.default for name, slot in slots.items()}
+    features = [Since(since)] if isinstance(since, int) else list(since)
+    if expressions := [name for name, slot in slots.items() if slot.kind is SizeExpression]:
+        features.append(Since(_SHAPE_EXPRESSIONS, "at an open size", lambda *_, **p: any(p[n] for n in expressions)))
     SCHEMAS[PREFIX + layer] = LayerSchema(
         type=PREFIX + layer,
         defaults=defaults | dict.fromkeys(weights),
@@ -109,6 +132,7 @@ def define_layer(
         infer=infer,
         slots=slots,
         weights=weights,
+        features=tuple(features),
         int32_input=int32_input,
     )
 

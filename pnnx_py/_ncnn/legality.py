@@ -14,6 +14,7 @@ def check_legal(graph: Graph) -> None:
     for operator in graph:
         try:
             _check_layer(operator)
+            graph.admit(operator)
         except Declined as reason:
             refusals.append(Refusal(*operator.origin, (str(reason),)))
     if refusals:

@@ -4,6 +4,7 @@ from typing import Any
 
 from .._ir.dims import Shape, product, substitute
 from .._ir.graph import Graph, Operand, Operator
+from .releases import release_needed
 from .writer import blob_names
 
 FORMAT = 1
@@ -30,6 +31,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
             for port in graph.inputs
         ],
         "outputs": [describe(port, port.operands[0], "float32") for port in graph.outputs],
+        "ncnn_version": release_needed(graph),
         "assumes": [str(assumption) for assumption in graph.sizes.assumptions],
         "sample_sizes": sample_sizes(graph),
         "tensors": {

@@ -113,9 +113,11 @@ class Rule:
         old = {name: env.get(name) for name in self.redefined}
         if not self.refuses:
             self._check_contained(env, matched)
-        with graph.deriving(*matched):
+        with graph.deriving(*matched) as created:
             env = {**env, BUILDER: builder}
             run(self.steps, env)
+            for operator in created:
+                graph.admit(operator)
             pairs = [pair for name, before in old.items() for pair in self._paired(before, env[name], builder)]
             if all(before is after for before, after in pairs):
                 raise Declined
