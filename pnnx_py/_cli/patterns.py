@@ -34,3 +34,15 @@ def check(paths: tuple[Path, ...]) -> None:
             failures += 1
     click.echo(f"{len(entries) - failures} rule(s) passed {examples} example(s); {failures} failed")
     raise SystemExit(int(failures > 0))
+
+
+@patterns.command()
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+def table(paths: tuple[Path, ...]) -> None:
+    """Prints how each ONNX operator converts, and its limits, as Markdown. The rules in PATHS are included.
+
+    Example: pnnx-py patterns table > operators.md
+    """
+    from .._rewrite.table import operator_table
+
+    click.echo(operator_table([*user_rules(paths), *builtin_rules()]).encode())

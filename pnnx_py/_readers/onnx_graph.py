@@ -158,10 +158,11 @@ def captured_names(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
 
 
 def node_of(operator: Operator, params: Params) -> onnx.NodeProto:
-    """An `onnx.*` operator as a node again, with inputs `in0...` and outputs `out0...`."""
+    """An unraised operator as a node again, with inputs `in0...` and outputs `out0...`."""
     inputs = [f"in{n}" if x else "" for n, x in enumerate(operator.inputs)]
     outputs = [f"out{n}" if x.readers else "" for n, x in enumerate(operator.outputs)]
-    node = onnx.helper.make_node(operator.type.removeprefix("onnx."), inputs, outputs)
+    domain, _, name = operator.type.removeprefix("onnx.").rpartition(".")
+    node = onnx.helper.make_node(name, inputs, outputs, domain=domain)
     node.attribute.extend(attribute_proto(name, value) for name, value in params.items() if value is not None)
     return node
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._ir.schema import Params
 
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
@@ -19,7 +21,7 @@ _NOW_INPUTS: dict[str, tuple[str | None, ...]] = {
     "TopK": ("k",),
     "Upsample": ("scales",),
 }
-_RENAMED = {"Scatter": "ScatterElements"}
+FORMER_NAMES = {"Upsample": "Resize", "Scatter": "ScatterElements", "SimplifiedLayerNormalization": "RMSNormalization"}
 _REDEFINED_IN = {"Cast": 6, "Pad": 2, "Tile": 6, "Upsample": 7}
 _OBSOLETE = ("broadcast", "consumed_inputs", "is_test")
 _GRID_MODES = {"bilinear": "linear", "bicubic": "cubic"}
@@ -32,7 +34,7 @@ def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str
     for position, attribute in enumerate(_NOW_INPUTS.get(name, ()), 1):
         if (value := params.pop(attribute or "", None)) not in (None, ()):
             inputs += [None] * (position + 1 - len(inputs))
-            inputs[position] = value
+            inputs[position] = np.asarray(value)  # a bare number would take the type of the data
     if name == "Upsample" or (name == "Resize" and opset < 11):
         old = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
         return "Resize", [inputs[0], None, *inputs[1:]], params | old
@@ -46,7 +48,7 @@ def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str
         del params["spatial"]
     if name == "RoiAlign" and opset < 16:
         params["coordinate_transformation_mode"] = "output_half_pixel"
-    return _RENAMED.get(name, name), inputs, params
+    return FORMER_NAMES.get(name, name), inputs, params
 
 
 def _before_opset_7(name: str, opset: int, params: Params) -> tuple[str, Params]:

@@ -16,6 +16,8 @@ from .onnx_file import dtype_of
 
 # Attributes that hold an element type. Rules see its NumPy name, with every float as "float32".
 TYPE_ATTRIBUTES = {"to", "dtype", "output_datatype"}
+# Attributes that levelling turns into pads, so that no rule sees them.
+RESOLVED_ATTRIBUTES = {"auto_pad", "output_shape"}
 
 
 def attribute_value(attribute: onnx.AttributeProto) -> Any:

@@ -66,6 +66,11 @@ class Definitions:
             self._compiled[name] = self._compile(name, self._sources[name])
         return self._compiled[name]
 
+    def statements(self, name: str) -> list[str]:
+        if name not in self._sources and self._outer is not None:
+            return self._outer.statements(name)
+        return [line.text for line in _split_definition(self._sources[name])[1]]
+
     def _compile(self, name: str, source: Clause) -> Callable[..., Any]:
         signature, body = _split_definition(source)
         header = parse(source.head, f"def {signature}: pass")

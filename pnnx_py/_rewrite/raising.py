@@ -95,14 +95,14 @@ class _Raiser(Builder):
             rules = [rule for rule in rules if rule.refuses or len(rule.calls) > 1]
         if try_rules(operator, rules, self)[0]:
             return True
-        body = self.graph.functions(operator) if described else None
+        body = self.graph.functions(operator) if described and not any(rule.refuses for rule in rules) else None
         if body is None:
             return False
         try:
             results = self.inline(body, operator.inputs)
         except Declined as reason:
-            reasons = self.graph.declined.setdefault((operator.type, operator.origin), {})
-            reasons[f"in its function body, {reason}"] = None
+            # A rule's reason speaks of the node that the user has, so it is the better one.
+            self.graph.declined.setdefault((operator.type, operator.origin), {f"in its function body, {reason}": None})
             return False
         for old, new in zip([result for result in operator.outputs if result.readers], results):
             self.graph.replace(old, new)

@@ -18,11 +18,13 @@ from .._ncnn.writer import param_words, write_layer_weights
 from .._readers.onnx_graph import node_of
 from .runtimes import run_ncnn_text, run_onnx
 
+_CONTRIB = "com.microsoft"
+
 
 def run_operator(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> Sequence[Array]:
     if isinstance(operator.schema, LayerSchema):
         return _run_layer(operator, operator.schema, inputs, params)
-    return (_run_node if operator.type.startswith("onnx.") else run_core)(operator, inputs, params)
+    return (_run_node if operator.type.startswith(("onnx.", f"{_CONTRIB}.")) else run_core)(operator, inputs, params)
 
 
 def _run_layer(layer: Operator, schema: LayerSchema, inputs: list[Array], params: dict[str, Any]) -> Sequence[Array]:
@@ -52,7 +54,8 @@ def _model_of(node: onnx.NodeProto, feeds: dict[str, Array], opset: int) -> byte
     graph = make.make_graph(
         [node], "node", inputs, [make.make_empty_tensor_value_info(name) for name in node.output if name]
     )
-    return make.make_model(graph, opset_imports=[make.make_opsetid("", opset)], ir_version=10).SerializeToString()  # type: ignore[no-any-return]
+    opsets = [make.make_opsetid("", opset), make.make_opsetid(_CONTRIB, 1)]
+    return make.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()  # type: ignore[no-any-return]
 
 
 @functools.cache

@@ -1,0 +1,92 @@
+"""RNN, GRU and LSTM: on ncnn's own layers where those fit, and unrolled where not."""
+
+import numpy as np
+import pytest
+from support import assert_close, check, layers, model_of, rand, random_feeds, run_conversion
+
+import pnnx_py
+from pnnx_py._verify.runtimes import run_onnx
+
+GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
+HIDDEN = 16
+
+
+def recurrent(kind, steps=4, batch=1, direction="bidirectional", attributes="", lengths="", layout=0, finals=True):
+    """With all initial states as inputs. `lengths` names an input of sequence lengths."""
+    ways, rows = 1 + (direction == "bidirectional"), GATES[kind] * HIDDEN
+    states = ["h", "c"][: 1 + (kind == "LSTM")]
+    x, state = (f"{batch},{n}" if layout else f"{n},{batch}" for n in (steps, ways))
+    inputs = [f"float[{x},8] x", *(f"float[{state},{HIDDEN}] {name}" for name in states)]
+    inputs += [f"int32[{batch}] {lengths}"] * bool(lengths)
+    outputs = ", ".join(["y", *(f"last_{name}" for name in states if finals)])
+    if kind == "GRU" and "linear_before_reset" not in attributes:
+        attributes += ", linear_before_reset=1"
+    return model_of(
+        f"""({", ".join(inputs)}) => ({outputs}) {{
+            {outputs} = {kind}<hidden_size={HIDDEN}, direction="{direction}", layout={layout} {attributes}>
+                (x, w, r, b, "{lengths}", {", ".join(states)}) }}""",
+        w=rand(ways, rows, 8),
+        r=rand(ways, rows, HIDDEN) / 4,
+        b=rand(ways, 2 * rows),
+    )
+
+
+@pytest.mark.parametrize("kind", GATES)
+def test_one_layer_serves_every_length(kind):
+    model = recurrent(kind, steps="time")
+    conversion = check(model, *(random_feeds(model, time=time) for time in (1, 7, 16)))
+    assert layers(conversion).count(kind) == 1
+
+
+@pytest.mark.parametrize("kind", GATES)
+def test_unread_states_leave_no_blob(kind):
+    conversion = check(recurrent(kind, finals=False))
+    assert all(blob.readers for layer in conversion.graph for blob in layer.outputs)
+
+
+@pytest.mark.parametrize("kind", GATES)
+@pytest.mark.parametrize("batch", [3, 5], ids=["layers", "unrolled"])
+def test_batch_first_layout(kind, batch):
+    """onnxruntime has no layout=1, so the same weights are run steps first."""
+    model = recurrent(kind, batch=batch)
+    feeds = random_feeds(model)
+    want = [np.moveaxis(y, -2, 0) for y in run_onnx(model.SerializeToString(), feeds)]
+    conversion = pnnx_py.convert(recurrent(kind, batch=batch, layout=1))
+    got = run_conversion(conversion, [x.swapaxes(0, 1) for x in feeds.values()], [y.shape for y in want])
+    assert_close(got, want)
+    assert layers(conversion).count(kind) == (3 if batch == 3 else 0)
+
+
+def test_open_batch_is_unrolled():
+    model = recurrent("LSTM", steps=2, batch="n", direction="forward")
+    shapes = {"x": [2, "n", 8], "h": [1, "n", HIDDEN], "c": [1, "n", HIDDEN]}
+    check(model, random_feeds(model, n=1), random_feeds(model, n=16), input_shapes=shapes)
+
+
+@pytest.mark.parametrize("kind", GATES)
+def test_sequences_of_different_lengths(kind):
+    model = recurrent(kind, steps=3, batch=3, lengths="lengths")
+    check(model, random_feeds(model) | {"lengths": np.array([3, 1, 2], np.int32)})
+
+
+@pytest.mark.parametrize(
+    ("kind", "attributes"),
+    [
+        ("RNN", ', activations=["Relu", "Relu"]'),
+        ("GRU", ", linear_before_reset=0"),
+        ("GRU", ', activations=["HardSigmoid", "Softsign", "Sigmoid", "Elu"], activation_alpha=[0.3, 0.7]'),
+        (
+            "LSTM",
+            ', activations=["Sigmoid", "ScaledTanh", "Affine", "Sigmoid", "LeakyRelu", "Softplus"], '
+            "activation_alpha=[1.5, 0.5, 0.1], activation_beta=[0.7, 0.2]",
+        ),
+    ],
+)
+def test_variants_without_a_layer(kind, attributes):
+    assert kind not in layers(check(recurrent(kind, steps=2, attributes=attributes)))
+
+
+@pytest.mark.parametrize(("steps", "reason"), [("time", "--input-shape"), (5000, "past the limit")])
+def test_what_cannot_be_unrolled_is_refused(steps, reason):
+    with pytest.raises(pnnx_py.UnsupportedError, match=reason):
+        pnnx_py.convert(recurrent("GRU", steps=steps, attributes=", linear_before_reset=0"))
