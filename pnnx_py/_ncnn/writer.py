@@ -58,8 +58,8 @@ def param_words(layer: Operator, params: Mapping[str, Any]) -> Iterator[str]:
         for name, slot in schema.slots.items():
             if slot.id >= 0 and params[name] is not None:
                 yield _word(name, slot, params[name])
-        if layer.exact:
-            yield f"{_FEATURE_MASK}={_NO_16_BITS}"
+        if mask := _NO_16_BITS * layer.exact | params.get("feature_mask", 0):
+            yield f"{_FEATURE_MASK}={mask}"
 
 
 def _word(name: str, slot: Slot, value: Any) -> str:

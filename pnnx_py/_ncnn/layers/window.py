@@ -116,6 +116,7 @@ def weighted_window(n: int) -> dict[str, Any]:
         "weight_data_size": integer(6, size_of("weight_data")),
         "activation_type": integer(9, 0),
         "activation_params": real(10),
+        "feature_mask": integer(-1, 0),  # the writer adds the bits for precision
         "weight_data": TAGGED,
         "bias_data": RAW,
     }
