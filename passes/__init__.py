@@ -7,6 +7,7 @@ from .duplicates import merge_duplicates
 from .integers import read_integers
 from .layout import infer_layout
 from .precision import widen_blobs
+from .shared_weights import share_weights
 from .sizes import compute_sizes
 
 PASSES = (
@@ -20,6 +21,7 @@ PASSES = (
     RulePass("make_planar", "optimize", ("optimize/planar", "optimize/simplify")),
     RulePass("decompose", "decompose", ("decompose", "optimize/simplify"), required=True),
     Pass("compute_sizes", compute_sizes, required=True),
+    Pass("share_weights", share_weights),
     Pass("layout", infer_layout, required=True),
     Pass("merge_duplicate_moves", merge_duplicates),
     RulePass("lower", "lower", ("lower",), required=True),

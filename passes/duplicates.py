@@ -14,7 +14,7 @@ def merge_duplicates(graph: Graph) -> None:
     first: dict[Hashable, Operator] = {}
     for operator in graph:
         if operator.outputs and operator.schema and operator.schema.infer:
-            key = (operator.type, *map(_identity, (*operator.inputs, *operator.params.values())))
+            key = (operator.type, *map(identity, (*operator.inputs, *operator.params.values())))
             twin = first.setdefault(key, operator)
             if twin is not operator and twin in graph:
                 twin.exact |= operator.exact
@@ -22,7 +22,7 @@ def merge_duplicates(graph: Graph) -> None:
                     graph.replace(old, new)
 
 
-def _identity(value: Any) -> Any:
+def identity(value: Any) -> Any:
     if isinstance(value, Operand) and value.value is not None:
         value = value.value
     if not isinstance(value, np.ndarray):

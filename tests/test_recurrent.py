@@ -90,3 +90,14 @@ def test_variants_without_a_layer(kind, attributes):
 def test_what_cannot_be_unrolled_is_refused(steps, reason):
     with pytest.raises(pnnx_py.UnsupportedError, match=reason):
         pnnx_py.convert(recurrent("GRU", steps=steps, attributes=", linear_before_reset=0"))
+
+
+def test_long_unrolling_stores_its_weight_once(tmp_path):
+    model = model_of(
+        '(float[20,1,8] x) => (y) { y = RNN<hidden_size=512, activations=["Relu"]>(x, w, r, b) }',
+        w=rand(1, 512, 8),
+        r=rand(1, 512, 512) / 32,
+        b=rand(1, 1024),
+    )
+    _, weights, *_ = check(model).save(tmp_path)
+    assert weights.stat().st_size < 1.1 * 4 * 512 * 512

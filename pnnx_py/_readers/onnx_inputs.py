@@ -17,6 +17,7 @@ _NOT_A_BATCH = re.compile("seq|len|time|token|frame|height|width|samples|^[hwt]$
 
 def add_inputs(graph: Graph, values: Sequence[onnx.ValueInfoProto], given: InputShapes) -> None:
     """The name "" in `given` stands for a model's only input."""
+    values = [_made_required(graph, value) for value in values]
     names = [value.name for value in values]
     if "" in given and len(names) != 1:
         raise OptionError(f"the model has the inputs {listing(names)}; say which one the shape is for, as NAME=1,3,h,w")
@@ -35,6 +36,13 @@ def add_inputs(graph: Graph, values: Sequence[onnx.ValueInfoProto], given: Input
     for value in values:
         shape = given.get(value.name) or [settled.get(dim, dim) for dim in declared[value.name] or ()]
         graph.add_input(value.name, shape, computing_dtype(dtype_of(value.type.tensor_type.elem_type)))
+
+
+def _made_required(graph: Graph, value: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
+    if not value.type.HasField("optional_type"):
+        return value
+    graph.notes.append(f"the optional input {value.name!r} must be given, since ncnn has no optional inputs")
+    return onnx.helper.make_value_info(value.name, value.type.optional_type.elem_type)
 
 
 def _declared_shape(value: onnx.ValueInfoProto, overridden: bool) -> list[int | str] | None:
