@@ -63,7 +63,8 @@ def onnx_schema(name: str) -> Schema | None:
         commutative=name in ("Add", "Mul"),
     )
     if {"kernel_shape", "strides", "pads"} <= schema.defaults.keys():
-        schema.level = _level_transposed if name == "ConvTranspose" else _level_window
+        is_pool = "ceil_mode" in schema.defaults
+        schema.level = _level_transposed if name == "ConvTranspose" else _level_pool if is_pool else _level_window
     if name == "Einsum":
         schema.level = level_einsum
     if any(a.type == onnx.AttributeProto.GRAPH for a in declared.attributes.values()):
@@ -94,20 +95,32 @@ def _shared_out(totals: list[Any], more_at_end: bool) -> tuple[Any, ...]:
     return (*less, *more) if more_at_end else (*more, *less)
 
 
+def _same_pads(axes: list[Any], upper: bool) -> tuple[Any, ...]:
+    totals = [maximum(span - 1 - (size - 1) % stride, 0) for size, stride, span in axes]
+    least = _shared_out([maximum(span - stride, 0) for _, stride, span in axes], upper)
+    most = _shared_out([span - 1 for _, _, span in axes], upper)
+    # Where the first window starts at one place whatever the size, the largest padding serves every size.
+    return most if not is_static(totals) and least[: len(axes)] == most[: len(axes)] else _shared_out(totals, upper)
+
+
 def _level_window(params: Params, inputs: Sequence[Operand]) -> Params:
     mode = params.get("auto_pad", "")
     params, axes = _filled_window(params, inputs)
-    if mode.startswith("SAME"):
-        totals = [maximum((size - 1) // stride * stride + span - size, 0) for size, stride, span in axes]
-        params["pads"] = _shared_out(totals, mode == "SAME_UPPER")
-        # Where the first window starts at one place whatever the size, the largest padding serves every size.
-        least = _shared_out([maximum(span - stride, 0) for _, stride, span in axes], mode == "SAME_UPPER")
-        most = _shared_out([span - 1 for _, _, span in axes], mode == "SAME_UPPER")
-        if not is_static(totals) and least[: len(axes)] == most[: len(axes)]:
-            params["pads"] = most
-        if "ceil_mode" in params:
-            params["ceil_mode"] = 0
-    return params
+    return params | {"pads": _same_pads(axes, mode == "SAME_UPPER")} if mode.startswith("SAME") else params
+
+
+def _level_pool(params: Params, inputs: Sequence[Operand]) -> Params:
+    """Unlike a convolution, a SAME pool with gaps between its windows centres them, by a negative padding."""
+    mode = params["auto_pad"]
+    params, axes = _filled_window(params, inputs)
+    if not mode.startswith("SAME"):
+        return params
+    upper = mode == "SAME_UPPER"
+    pads = list(_same_pads(axes, upper))
+    for axis, (size, stride, span) in enumerate(axes):
+        if stride - span > (1 if upper else 2):
+            pads[axis] -= maximum((size - 1) % stride - span + upper, 0) // 2
+    return params | {"pads": tuple(pads), "ceil_mode": 0}
 
 
 def _level_transposed(params: Params, inputs: Sequence[Operand]) -> Params:
