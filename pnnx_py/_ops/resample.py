@@ -20,11 +20,15 @@ def cubic(distance: Array, a: float = -0.75) -> Array:
     )
 
 
+def _nearest(old: int, new: int) -> Array:
+    """In float32, as PyTorch and ncnn compute it: at some ratios that is a pixel off."""
+    positions = np.arange(new, dtype=np.float32) * (np.float32(old) / np.float32(new))
+    return np.minimum(positions.astype(np.int64), old - 1)
+
+
 def _weights(old: int, new: int, mode: str, align_corners: bool) -> Array:
     """`[new, old]`: how much each output pixel takes of each input pixel."""
     index = np.arange(new)
-    if mode == "nearest":
-        return np.eye(old)[index * old // new]
     centre = index * (old - 1) / max(new - 1, 1) if align_corners else (index + 0.5) * old / new - 0.5
     taps = np.arange(-2, old + 2)
     distance = np.abs(centre[:, None] - taps)
@@ -42,5 +46,7 @@ def _interpolated(x: Operand, *, size: Shape, mode: str, align_corners: bool) ->
     "F.interpolate", _interpolated, layout=Sample(2, channelwise=True), flops=lambda y, *_, **__: product(y.shape)
 )
 def interpolate(input: Array, *, size: tuple[int, int], mode: str = "nearest", align_corners: bool = False) -> Any:
+    if mode == "nearest":
+        return input[..., _nearest(input.shape[-2], size[0]), :][..., _nearest(input.shape[-1], size[1])]
     rows, columns = (_weights(old, new, mode, align_corners) for old, new in zip(input.shape[-2:], size))
     return rows @ input @ columns.T

@@ -36,7 +36,7 @@ def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str
             inputs += [None] * (position + 1 - len(inputs))
             inputs[position] = np.asarray(value)  # a bare number would take the type of the data
     if name == "Upsample" or (name == "Resize" and opset < 11):
-        old = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        old = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "outwards"}  # up, when it shrinks
         return "Resize", [inputs[0], None, *inputs[1:]], params | old
     if name in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:
         return f"Flat{name}", inputs, params  # it works on all the axes from `axis` on, as one

@@ -8,8 +8,9 @@ from ..layer import define_layer, integer, sizes
 
 
 def _interp(x: Shape, *_: Shape, size_expr: Shape | None, **p: Any) -> Shape:
-    expect(len(x) == 3, "Interp is used on [c, h, w] only")
-    return (x[0], *(size_expr[::-1] if size_expr else (p["output_height"], p["output_width"])))
+    """Of a 2-D Mat, only the width changes."""
+    expect(len(x) in (2, 3), "Interp is used on [c, w] and [c, h, w] only")
+    return (x[0], *(size_expr[::-1] if size_expr else (p["output_height"], p["output_width"]))[1 - len(x) :])
 
 
 define_layer(
