@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .graph import Operand, Operator
+from .dims import LARGEST_SIZE
+from .graph import OUTPUT, Operand, Operator
 
 _DEPTH, _BREADTH = 12, 64  # how far a question looks, so that it takes constant time
 _MOVES = {
     *(f"Tensor.{name}" for name in ("reshape", "permute", "slice", "expand")),
     *(f"torch.{name}" for name in ("flip", "index_select", "gather", "amax", "amin", "mean")),
 }
+_POOLS = [f"F.{kind}_pool{n}d" for kind in ("max", "avg", "adaptive_max", "adaptive_avg") for n in (1, 2, 3)]
 # These mix many elements, so that one NaN or infinity spoils them all. No working model feeds them one.
 _MIXERS = ("F.conv", "F.linear", "torch.matmul", "F.batch_norm", "F.group_norm", "F.layer_norm", "F.rms_norm")
 _PIECEWISE_LINEAR = {
@@ -24,11 +26,15 @@ _STEPS = {f"torch.{name}" for name in ("floor", "ceil", "trunc", "round", "sign"
 
 
 class Span(NamedTuple):
-    """Bounds on the elements that are numbers. An infinite bound says only that none is known."""
+    """Bounds on the elements, and whether any may be NaN or infinite. Overflow is not counted."""
 
     low: float = -math.inf
     high: float = math.inf
     nan: bool = False
+    infinite: bool = False
+
+
+_ANYTHING = Span(nan=True, infinite=True)
 
 
 def _hull(*spans: Span, **_: Any) -> Span:
@@ -45,12 +51,13 @@ def _magnitude(x: Span) -> Span:
 
 
 def _inverse(x: Span) -> Span:
-    return Span(1 / x.high, 1 / x.low) if x.low > 0 or x.high < 0 else Span(nan=True)
+    return Span(1 / x.high, 1 / x.low) if x.low > 0 or x.high < 0 else _ANYTHING
 
 
 def _quotient(a: Span, b: Span, *, rounding_mode: str | None) -> Span:
-    low, high, _ = _product(a, inverse := _inverse(b))
-    return Span(np.floor(low), np.ceil(high), inverse.nan) if rounding_mode else Span(low, high, inverse.nan)
+    inverse = _inverse(b)
+    low, high = _product(a, inverse)[:2]
+    return Span(np.floor(low), np.ceil(high), *inverse[2:]) if rounding_mode else Span(low, high, *inverse[2:])
 
 
 def _clamped(x: Span, **bounds: Any) -> Span:
@@ -58,7 +65,11 @@ def _clamped(x: Span, **bounds: Any) -> Span:
 
 
 def _rising(function: Any, start: float = -math.inf) -> Callable[[Span], Span]:
-    return lambda x: Span(function(max(x.low, start)), function(max(x.high, start)), x.low < start)
+    def transfer(x: Span) -> Span:
+        low = function(max(x.low, start))
+        return Span(low, function(max(x.high, start)), x.low < start, low == -math.inf != start)
+
+    return transfer
 
 
 def _total(x: Span, **_: Any) -> Span:
@@ -75,6 +86,7 @@ _TRANSFER: dict[str, Callable[..., Span]] = {
     **dict.fromkeys(("F.sigmoid", "F.hardsigmoid"), _within(0, 1)),
     **dict.fromkeys(("torch.tanh", "torch.erf", "torch.sin", "torch.cos", "torch.sign"), _within(-1, 1)),
     **dict.fromkeys(("F.gelu", "F.silu", "F.mish", "F.elu", "F.leaky_relu", "F.hardswish"), _within(-math.inf)),
+    **dict.fromkeys(("F.prelu", "F.interpolate", "torch.prod", *_POOLS), _within(-math.inf)),
     **{f"torch.{name}": _rising(getattr(np, name)) for name in ("floor", "ceil", "trunc", "round")},
     "torch.exp": _rising(lambda x: float(np.exp(np.float32(x)))),
     "torch.sqrt": _rising(np.sqrt, 0),
@@ -85,17 +97,23 @@ _TRANSFER: dict[str, Callable[..., Span]] = {
     "torch.mul": _product,
     "torch.div": _quotient,
     "torch.reciprocal": _inverse,
+    "torch.rsqrt": lambda x: _inverse(_rising(np.sqrt, 0)(x)),
     "torch.abs": _magnitude,
     "torch.square": lambda x: _product(_magnitude(x), _magnitude(x)),
-    "torch.pow": lambda a, _: Span(0) if a.low >= 0 else Span(nan=True),
+    "torch.pow": lambda a, _: Span(0, infinite=a.low == 0) if a.low >= 0 else _ANYTHING,
     "torch.maximum": lambda a, b: Span(max(a.low, b.low), max(a.high, b.high)),
     "torch.minimum": lambda a, b: Span(min(a.low, b.low), min(a.high, b.high)),
     "torch.clamp": _clamped,
     "torch.cat": _hull,
+    "torch.ones": _within(1, 1),
+    "torch.arange": _within(0, LARGEST_SIZE),
+    "F.embedding": _within(-math.inf),
+    "Tensor.pick": lambda x, *_: _hull(x, Span(0, 0)),
+    "F.pad": lambda x, *, value, **_: _hull(x, Span(value, value))._replace(infinite=math.isinf(value)),
     "torch.where": lambda _, a, b: _hull(a, b),
     "F.relu": _rising(lambda x: max(x, 0)),
     "F.softplus": _within(0),
-    "F.softmax": lambda *_, **__: Span(0, 1, nan=True),  # of a row that is all -inf
+    "F.softmax": lambda x, **_: Span(0, 1, nan=x.infinite),  # of a row that is all -inf
     "Tensor.to": lambda x, *, dtype: x if dtype == "float32" else Span(np.trunc(x.low), np.trunc(x.high)),
 }
 
@@ -114,24 +132,32 @@ def _span(x: Operand, depth: int, seen: dict[Operand, Span]) -> Span:
 def _computed(x: Operand, depth: int, seen: dict[Operand, Span]) -> Span:
     if x.value is not None and x.value.dtype != object and x.value.size:
         low, high = float(x.value.min()), float(x.value.max())
-        return Span(low, high, math.isnan(low))
+        return Span(low, high, math.isnan(low), math.isinf(low) or math.isinf(high))
     source = x.producer
+    if any(map(_tests_for_nan, x.readers)):
+        return _ANYTHING
     if source and source.type.startswith(_MIXERS):
         return Span()
     if not source or source.type not in _TRANSFER or not depth:
-        return Span(nan=True)
+        return _ANYTHING
     inputs = [_span(operand, depth - 1, seen) for operand in source.operands]
     result = _TRANSFER[source.type](*inputs, **source.params)
-    return result._replace(nan=result.nan or any(given.nan for given in inputs))
+    spans = [result, *inputs]
+    return result._replace(nan=any(each.nan for each in spans), infinite=any(each.infinite for each in spans))
+
+
+def _tests_for_nan(operator: Operator) -> bool:
+    return operator.type == "torch.isnan" or (operator.type == "torch.eq" and len(set(operator.inputs)) == 1)
 
 
 def _fitted(known: Span, dtype: np.dtype[Any]) -> Span:
     if dtype.kind == "b":
         return Span(0, 1)
-    whole = Span(nan=True) if dtype.kind == "f" else Span(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    whole = _ANYTHING if dtype.kind == "f" else Span(np.iinfo(dtype).min, np.iinfo(dtype).max)
     if not whole.low <= known.low <= known.high <= whole.high:
         return whole
-    return Span(float(known.low), float(known.high), bool(known.nan and whole.nan))
+    unbounded = math.isinf(known.low) or math.isinf(known.high)
+    return Span(float(known.low), float(known.high), known.nan and whole.nan, known.infinite and unbounded)
 
 
 def _reached(y: Operand, passes: Callable[[Operator], bool]) -> list[Operator]:
@@ -147,6 +173,10 @@ def feeds_step(y: Operand) -> bool:
     """Whether `y` is rounded or compared, which turns an error in its last bit into a whole unit."""
     found = _reached(y, lambda operator: operator.type in _PIECEWISE_LINEAR)
     return any(op.type in _STEPS or (op.type == "Tensor.to" and op.outputs[0].dtype.kind != "f") for op in found)
+
+
+def is_returned(y: Operand) -> bool:
+    return any(operator.type == OUTPUT for operator in _reached(y, lambda operator: operator.type in _MOVES))
 
 
 def survives_infinity(y: Operand) -> bool:

@@ -96,6 +96,8 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "lowest": lambda x: ranges.span(x).low,
     "highest": lambda x: ranges.span(x).high,
     "may_be_nan": lambda x: ranges.span(x).nan,
+    "may_be_infinite": lambda x: ranges.span(x).infinite,
+    "is_returned": ranges.is_returned,
     "feeds_step": ranges.feeds_step,
     "survives_infinity": ranges.survives_infinity,
     "item": lambda x: np.asarray(x).item(),

@@ -37,7 +37,7 @@ def _along(x: Shape, **params: Any) -> Shape:
     return x
 
 
-for _name in ("Sigmoid", "TanH", "Swish", "Mish", "Erf", "Log"):
+for _name in ("Sigmoid", "TanH", "Swish", "Mish", "Erf", "Log", "Exp"):
     define_layer(_name, unchanged)
 define_layer("ReLU", unchanged, slope=real(0, 0.0))
 define_layer("ELU", unchanged, alpha=real(0, 0.1))
