@@ -112,6 +112,9 @@ class Graph:
         self._created: list[Operator] | None = None
         self._suspects: list[Operator | None] = []
 
+    def __repr__(self) -> str:
+        return f"graph_of_{len(self)}_operators"
+
     def __len__(self) -> int:
         return len(self._operators)
 
