@@ -13,7 +13,8 @@ from ._ir.graph import INPUT, OUTPUT, Graph
 from ._ncnn.layer import PREFIX
 from ._rewrite.callback import CallbackEntry, Match
 from ._rewrite.driver import refusal, rewrite
-from ._rewrite.library import Entry, RuleIndex, builtin_rules, user_rules
+from ._rewrite.index import Entry, RuleIndex
+from ._rewrite.library import builtin_rules, user_rules
 from ._rewrite.raising import raise_graph
 
 

@@ -102,11 +102,13 @@ class Graph:
         self.outputs: list[Operator] = []
         self.sizes = Sizes()
         self.notes: list[str] = []
+        self.types: set[str] = set()  # of all the operators that it has held
         self.fired: Counter[str] = Counter()  # rewrites, by rule
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin
         self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
         self.admit: Callable[[Operator], None] = lambda _: None  # declines what the target runtime cannot run
         self._operators: dict[Operator, None] = {}
+        self._order: list[Operator] | None = None  # until an edge changes
         self._origins: tuple[Origin, ...] = ()
         self._exact = False
         self._created: list[Operator] | None = None
@@ -123,7 +125,8 @@ class Graph:
 
     def __iter__(self) -> Iterator[Operator]:
         """A snapshot in dataflow order, less the operators that are removed on the way."""
-        return (operator for operator in self._ordered() if operator in self._operators)
+        self._order = self._order or self._ordered()
+        return (operator for operator in self._order if operator in self._operators)
 
     def walk(self, hooks: Mapping[str, Callable[[Operator], object]]) -> None:
         """Calls the hook for each operator's type, or else the one for `"*"`. Hooks may edit the graph."""
@@ -197,7 +200,8 @@ class Graph:
         for operand in outputs:
             operand.producer = operator
         operator.exact = self._exact
-        self._operators[operator] = None
+        self._operators[operator] = self._order = None
+        self.types.add(type_)
         if self._created is not None:
             self._created.append(operator)
         return operator
@@ -260,7 +264,7 @@ class Graph:
 
     def prune(self, suspects: Iterable[Operator | None] | None = None) -> None:
         """Removes the operators, among `suspects` or all, that no output depends on."""
-        pending = self._suspects
+        pending, self._order = self._suspects, None
         pending += self._operators if suspects is None else suspects
         while pending and self._created is None:
             operator = pending.pop()

@@ -1,14 +1,17 @@
 """Rules whose match is text and whose replacement is a Python function."""
 
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
 from .._errors import Declined
 from .._ir.graph import Graph, Operator
 from .expression import BUILDER
-from .library import Entry, builtin_definitions
+from .index import Entry
+from .library import builtin_definitions
 from .pattern import Env, matched_operators
-from .source import Clause, RuleSource, Text, numbered_lines
+from .rule import Body
+from .source import Clause, RuleSource, Text
 
 
 class Match(dict[str, Any]):
@@ -22,10 +25,12 @@ class Match(dict[str, Any]):
 
 class CallbackEntry(Entry):
     def __init__(self, name: str, match: str, callback: Callable[[Match], Any]) -> None:
-        head = Text(f"<{name}>", 1, 0, "")
-        clause = Clause("match", head, numbered_lines(match, head.file))
-        super().__init__(RuleSource(name, "optimize", head, {}, [clause]), builtin_definitions())
-        self.rule = rule = self.compile()
+        head = Text(f"<{name}>", 0, "")
+        # The rule's one clause, with the text indented under it.
+        written = Clause("rule", head, "match\n" + textwrap.indent(match.expandtabs(4), "  "))
+        super().__init__(RuleSource(name, "optimize", written, {}, ""), builtin_definitions())
+        rule = self.rule
+        rule.body = body = Body()
 
         def call_back(env: Env) -> None:
             results = callback(Match(env))
@@ -33,5 +38,5 @@ class CallbackEntry(Entry):
                 raise Declined
             env.update(zip(rule.outputs, results if isinstance(results, tuple) else [results]))
 
-        rule.steps.append((None, call_back))
-        rule.redefined = [output for output in rule.outputs if output != "_"]
+        body.steps.append((None, call_back))
+        body.redefined = [output for output in rule.outputs if output != "_"]

@@ -8,7 +8,7 @@ from .. import _limits
 from .._errors import PassError, Refusal
 from .._ir.fold import fold
 from .._ir.graph import Graph, Operand, Operator
-from .library import RuleIndex
+from .index import RuleIndex, Shortlists
 from .rule import Rule
 from .values import Builder
 
@@ -18,16 +18,19 @@ def rewrite(graph: Graph, rules: RuleIndex, *, backward: bool = False) -> None:
     pending = list(graph)[:: 1 if backward else -1]
     # The rewrites that led to each operator without shrinking the graph. Only rules that undo each other go on so.
     ancestry: dict[Operator, tuple[Rule | None, ...]] = {}
+    shortlists = Shortlists(rules, graph.types)
     with np.errstate(all="ignore"):
         while pending:
             operator = pending.pop()
             if operator not in graph or not operator.outputs:
                 continue
-            inputs, size, fired = operator.operands, len(graph), None
+            candidates, inputs, size, fired = shortlists[operator], operator.operands, len(graph), None
+            if not candidates and any(x.producer for x in inputs):
+                continue
             with graph.deriving(operator) as created:
                 results = _fold(graph, operator)
                 if results is None:
-                    fired, results = try_rules(operator, rules[operator.type], Builder(graph))
+                    fired, results = try_rules(operator, candidates, Builder(graph))
             if results is None:
                 continue
             readers = [reader for result in results for reader in result.readers]

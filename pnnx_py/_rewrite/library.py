@@ -1,64 +1,17 @@
-"""Finding pattern files, and indexing their rules by root operator."""
+"""Finding pattern files, and the rules and definitions in them."""
 
 import functools
 import importlib.resources
-import re
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
 from .._errors import PatternError
+from .index import Entry
 from .program import Definitions
-from .rule import Rule
-from .source import Clause, PatternFile, RuleSource, read_file
+from .source import Clause, PatternFile, read_file
 
 SUFFIX = ".pnnxir"
-_INFIX = {
-    "torch.add": "+", "torch.sub": "-", "torch.mul": "*", "torch.div": "/", "torch.pow": "**", "torch.neg": "-",
-    "torch.remainder": "%", "torch.matmul": "@", "torch.logical_and": "&", "torch.logical_not": "~",
-}  # fmt: skip
-
-
-class Entry:
-    """A rule that is compiled only when an operator appears that could be its root."""
-
-    def __init__(self, source: RuleSource, definitions: Definitions) -> None:
-        self.source, self._definitions = source, definitions
-
-    def compile(self) -> Rule:
-        return Rule(self.source, self._definitions)
-
-    @functools.cached_property
-    def rule(self) -> Rule:
-        rule = self.compile()
-        if not rule.redefined and not rule.refuses:
-            raise self.source.head.error(f"the rule {rule.name} needs a `replace` or `refuse` clause")
-        return rule
-
-    @functools.cached_property
-    def _match_text(self) -> str:
-        lines = self.source.written[0].lines
-        return re.sub(r"\*\*\w+\)|\*\w+(?=[,)]| =)", "", self.source.fill(" ".join(line.text for line in lines)))
-
-    def could_start_at(self, type_: str) -> bool:
-        if "rule" in self.__dict__:
-            return True
-        text = self._match_text
-        return f"{type_}(" in text or f"{type_} " in text or (type_ in _INFIX and _INFIX[type_] in text)
-
-
-class RuleIndex:
-    """Rules in the order in which they are tried."""
-
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.entries = entries
-        self._by_root: dict[str, list[Rule]] = {}
-
-    def __getitem__(self, type_: str) -> list[Rule]:
-        if type_ not in self._by_root:
-            rules = (entry.rule for entry in self.entries if entry.could_start_at(type_))
-            self._by_root[type_] = [rule for rule in rules if any(root.type == type_ for root in rule.roots)]
-        return self._by_root[type_]
 
 
 def builtin_folder() -> Path:
@@ -104,7 +57,7 @@ def compiled_rules(files: Sequence[PatternFile]) -> list[Entry]:
     for name in (name for file in files for name in file.definitions):
         definitions[name]
     entries = [Entry(rule, definitions) for file in files for rule in file.rules]
-    return [entry for entry in entries if entry.rule]
+    return [entry for entry in entries if entry.rule.body]
 
 
 def _files_at(path: Path) -> list[Path]:

@@ -26,6 +26,11 @@ def same_value(a: Any, b: Any) -> bool:
     return bool(a == b) or (type(a) is type(b) is float and abs(a - b) <= 1e-7 * abs(a))
 
 
+def source_of(operand: Operand | None) -> str | None:
+    """The type that makes an input; "" for a constant."""
+    return None if operand is None else operand.producer.type if operand.producer else ""
+
+
 def bind(env: Env, name: str, value: Any) -> Sequence[Env]:
     if name in env:
         return [env] if same_value(env[name], value) else []
@@ -43,6 +48,10 @@ class Term:
 
     def roots(self) -> list[Call]:
         return []
+
+    def admits(self, source: str | None) -> bool:
+        """Whether it could match an input, judged by `source_of` alone."""
+        return source is not None
 
 
 class Capture(Term):
@@ -62,6 +71,9 @@ class Constant(Capture):
             return []
         store.note_read(value.nbytes)
         return bind(env, self.name, value)
+
+    def admits(self, source: str | None) -> bool:
+        return source == ""
 
 
 class Known(Capture):
@@ -84,6 +96,9 @@ class Optional(Term):
     def children(self) -> Sequence[Term]:
         return [self.inner]
 
+    def admits(self, source: str | None) -> bool:
+        return source is None or self.inner.admits(source)
+
 
 class Number(Term):
     """A constant of one element."""
@@ -96,6 +111,9 @@ class Number(Term):
         if array is None or array.size != 1 or array.dtype == object:
             return []
         return [env] * (abs(array.item() - self.value) <= self.tolerance * abs(self.value))
+
+    def admits(self, source: str | None) -> bool:
+        return source == ""
 
 
 class Literal(Term):
@@ -134,6 +152,9 @@ class Either(Term):
     def roots(self) -> list[Call]:
         return [root for option in self.options for root in option.roots()]
 
+    def admits(self, source: str | None) -> bool:
+        return any(option.admits(source) for option in self.options)
+
 
 class Named(Term):
     """The result of an earlier statement, or an operand whose shape and type are given."""
@@ -153,6 +174,9 @@ class Named(Term):
     def roots(self) -> list[Call]:
         return self.inner.roots()
 
+    def admits(self, source: str | None) -> bool:
+        return self.inner.admits(source)
+
 
 class Result(Term):
     """One output of an operator."""
@@ -171,6 +195,9 @@ class Result(Term):
 
     def roots(self) -> list[Call]:
         return [self.call]
+
+    def admits(self, source: str | None) -> bool:
+        return source == self.call.type
 
 
 class Call(Term):
@@ -192,12 +219,7 @@ class Call(Term):
             if env[self] is subject:
                 yield env
             return
-        given, count = subject.inputs, len(self.inputs)
-        if len(given) > count and not self.more_inputs:
-            return
-        operands = given[:count] + (None,) * (count - len(given))
-        swappable = count == 2 and self.schema and self.schema.commutative
-        for order in (operands, operands[::-1]) if swappable else (operands,):
+        for order in self._orders(subject.inputs):
             if not all(
                 isinstance(term, Optional) or (x is None) == (term is None) for term, x in zip(self.inputs, order)
             ):
@@ -206,6 +228,20 @@ class Call(Term):
                 if not self.rest and self.unmentioned(subject):
                     return
                 yield from _match_all(self._own_pairs(subject), {**found, self: subject})
+
+    def admits_inputs(self, sources: tuple[str | None, ...]) -> bool:
+        return any(
+            all(term.admits(source) if term else source is None for term, source in zip(self.inputs, order))
+            for order in self._orders(sources)
+        )
+
+    def _orders(self, given: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+        """The ways to pair an operator's inputs with the terms."""
+        count = len(self.inputs)
+        if len(given) > count and not self.more_inputs:
+            return []
+        inputs = given[:count] + (None,) * (count - len(given))
+        return [inputs, inputs[::-1]] if count == 2 and self.schema and self.schema.commutative else [inputs]
 
     def _own_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
         pairs: list[tuple[Any, Any]] = [(term, subject.params.get(name)) for name, term in self.params.items()]

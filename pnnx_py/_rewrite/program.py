@@ -105,7 +105,7 @@ def _split_definition(source: Clause) -> tuple[str, list[Text]]:
     """The signature, and the statements; the last of them is the result."""
     if found := re.match(r"(\w+\(.*?\))\s*=(?!=)", source.head.text):
         return found[1], [source.head.holding(source.joined.text[found.end() :].strip())]
-    body = Clause("", source.head.holding(""), source.rest).statements()
+    body = Clause("", source.head.holding(""), source.body).statements()
     if not body or not body[-1].text.startswith("return "):
         raise source.head.error("expected `define name(x) = expression`, or a body that ends with `return`")
     return source.head.text, [*body[:-1], body[-1].holding(body[-1].text.removeprefix("return "))]

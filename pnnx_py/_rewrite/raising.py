@@ -11,7 +11,7 @@ from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.schema import find_schema, plain
 from .control import is_sequence
 from .driver import refusal, try_rules
-from .library import RuleIndex
+from .index import RuleIndex
 from .pattern import matched_operators
 from .values import Builder
 

@@ -1,5 +1,6 @@
 """A compiled rule, and applying it at one operator."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,22 +17,37 @@ from .terse import TerseMatch
 from .values import Builder
 
 
+class Body:
+    """What follows the match: its steps, the results that they redefine, and those that may have other readers."""
+
+    def __init__(self) -> None:
+        self.steps: list[Step] = []
+        self.redefined: list[str] = []
+        self.shared: list[str] = []
+
+
 class Rule:
     def __init__(self, source: RuleSource, definitions: Definitions) -> None:
         self.source, self.definitions = source, definitions
         self.name, self.stage, self.constants = source.name, source.stage, source.constants
-        self.steps: list[Step] = []
-        self.redefined: list[str] = []
-        self.shared: list[str] = []
-        self.refuses = False
         clauses = [clause for clause in source.clauses if clause.keyword not in ("example", "reject")]
-        if [clause.keyword for clause in clauses].count("match") != 1 or clauses[0].keyword != "match":
+        keywords = [clause.keyword for clause in clauses]
+        if keywords.count("match") != 1 or keywords[0] != "match":
             raise source.head.error(f"the rule {self.name} must start with its one `match` clause")
-        compiler = Compiler(set(self.constants), self.stage, definitions, source.head)
-        self._compile_match(clauses[0], compiler)
-        for clause in clauses[1:]:
-            getattr(self, f"_compile_{clause.keyword}")(clause, compiler)
+        self.refuses, self._clauses = "refuse" in keywords, clauses[1:]
+        self._compiler = Compiler(set(self.constants), self.stage, definitions, source.head)
+        self._compile_match(clauses[0], self._compiler)
         self.roots = self.pattern.root.roots()
+
+    @functools.cached_property
+    def body(self) -> Body:
+        """Compiled at the first match, which most rules never see."""
+        body = Body()
+        for clause in self._clauses:
+            getattr(self, f"_compile_{clause.keyword}")(clause, body)
+        if not body.redefined and not self.refuses:
+            raise self.source.head.error(f"the rule {self.name} needs a `replace` or `refuse` clause")
+        return body
 
     def __str__(self) -> str:
         return f"{self.name} ({self.source.head.file}:{self.source.head.line})"
@@ -52,38 +68,37 @@ class Rule:
         self._results.discard("_")
         compiler.bound |= self.pattern.names()
 
-    def _compile_shared(self, clause: Clause, _: Compiler) -> None:
-        self.shared += clause.joined.text.replace(",", " ").split()
-        for name in set(self.shared) - self._results:
+    def _compile_shared(self, clause: Clause, body: Body) -> None:
+        body.shared += clause.joined.text.replace(",", " ").split()
+        for name in set(body.shared) - self._results:
             raise clause.head.error(f"{name!r} is no result of the match{suggestion(name, self._results)}")
 
-    def _compile_let(self, clause: Clause, compiler: Compiler) -> list[str]:
+    def _compile_let(self, clause: Clause, body: Body) -> list[str]:
         bound = []
         for statement in clause.statements():
-            names, code = compiler.statement(statement)
-            self.steps.append((statement, code))
+            names, code = self._compiler.statement(statement)
+            body.steps.append((statement, code))
             bound += names
         return bound
 
-    def _compile_when(self, clause: Clause, compiler: Compiler) -> None:
-        self.steps.append(guard(compiler, clause.joined))
+    def _compile_when(self, clause: Clause, body: Body) -> None:
+        body.steps.append(guard(self._compiler, clause.joined))
 
-    def _compile_refuse(self, clause: Clause, compiler: Compiler) -> None:
-        self.refuses = True
-        self.steps.append(guard(compiler, clause.head.holding(f"False else {clause.joined.text}")))
+    def _compile_refuse(self, clause: Clause, body: Body) -> None:
+        body.steps.append(guard(self._compiler, clause.head.holding(f"False else {clause.joined.text}")))
 
-    def _compile_replace(self, clause: Clause, compiler: Compiler) -> None:
+    def _compile_replace(self, clause: Clause, body: Body) -> None:
         if verbatim.is_verbatim(clause):
-            self.steps += verbatim.replacement(clause, compiler, self._inputs, self.outputs)
-            self.redefined = self.outputs
+            body.steps += verbatim.replacement(clause, self._compiler, self._inputs, self.outputs)
+            body.redefined = self.outputs
             return
-        names = self._compile_let(clause, compiler)
-        self.redefined = [name for name in dict.fromkeys(names) if name in self._results]
-        if not self.redefined and len(self.outputs) == 1 and not self.outputs[0].isidentifier() and names:
+        names = self._compile_let(clause, body)
+        body.redefined = [name for name in dict.fromkeys(names) if name in self._results]
+        if not body.redefined and len(self.outputs) == 1 and not self.outputs[0].isidentifier() and names:
             # A pnnx graph may number its operands, and a number cannot be assigned to.
-            self.steps.append((clause.head, lambda env: env.update({self.outputs[0]: env[names[-1]]})))
-            self.redefined = self.outputs
-        if not self.redefined:
+            body.steps.append((clause.head, lambda env: env.update({self.outputs[0]: env[names[-1]]})))
+            body.redefined = self.outputs
+        if not body.redefined:
             raise clause.head.error(f"the replacement must redefine one of {', '.join(sorted(self._results))}")
 
     def matches(self, operator: Operator) -> Iterator[Env]:
@@ -110,12 +125,12 @@ class Rule:
 
     def _rewrite(self, env: Env, builder: Builder) -> list[Operand]:
         graph, matched = builder.graph, matched_operators(env)
-        old = {name: env.get(name) for name in self.redefined}
+        old = {name: env.get(name) for name in self.body.redefined}
         if not self.refuses:
             self._check_contained(env, matched)
         with graph.deriving(*matched) as created:
             env = {**env, BUILDER: builder}
-            run(self.steps, env)
+            run(self.body.steps, env)
             for operator in created:
                 graph.admit(operator)
             pairs = [pair for name, before in old.items() for pair in self._paired(before, env[name], builder)]
@@ -140,7 +155,7 @@ class Rule:
 
     def _check_contained(self, env: Env, matched: list[Operator]) -> None:
         """What is matched but not redefined goes away, so nothing else may read it."""
-        kept = [env.get(name) for name in (*self.redefined, *self.shared)]
+        kept = [env.get(name) for name in (*self.body.redefined, *self.body.shared)]
         kept = [x for item in kept for x in (item if isinstance(item, tuple) else [item])]
         for operator in matched:
             for position, result in enumerate(operator.outputs):

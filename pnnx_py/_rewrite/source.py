@@ -1,8 +1,9 @@
-"""Cutting a pattern file into rules, definitions and clauses. Nothing is compiled here, so this is quick."""
+"""Cutting a pattern file into rules, definitions and clauses. Each part is cut further only when it is needed."""
 
 import itertools
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from .._ir.lines import read_scalar, split_items
 
 STAGES = ("raise", "optimize", "decompose", "lower", "finish")
 _CLAUSES = ("for", "match", "shared", "let", "when", "replace", "refuse", "example", "reject")
+# A line, with the blank ones, the comments and the more deeply indented ones that follow it.
+_BLOCK = re.compile(r"^([^\S\n]*+)([^\s#].*)((?:\n(?:\1[^\S\n].*|[^\S\n]*+(?:#.*|$)))*+)", re.MULTILINE)
 
 
 class Text(NamedTuple):
@@ -19,34 +22,43 @@ class Text(NamedTuple):
 
     file: str
     line: int
-    indent: int
     text: str
 
     def error(self, message: str) -> PatternError:
         return PatternError(f"{self.file}:{self.line}: {message}")
 
     def holding(self, text: str) -> "Text":
-        return Text(self.file, self.line, self.indent, text)
+        return Text(self.file, self.line, text)
 
 
 class Clause(NamedTuple):
     keyword: str
     head: Text  # what follows the keyword on its line
-    rest: list[Text]
+    body: str  # the lines below as they are written, from the end of the head's line on
 
     @property
     def lines(self) -> list[Text]:
-        return [self.head, *self.rest] if self.head.text else self.rest
+        lines = enumerate(map(str.strip, (self.head.text + self.body).split("\n")), self.head.line)
+        return [Text(self.head.file, number, text) for number, text in lines if text and text[0] != "#"]
 
     @property
     def joined(self) -> Text:
-        return self.head.holding(" ".join(line.text for line in self.lines))
+        return self.head.holding(" ".join(line.text for line in self.lines)) if self.body else self.head
 
     def statements(self) -> list[Text]:
         """Deeper indentation continues a statement."""
-        if self.head.text:
-            return [self.joined]
-        return [head.holding(" ".join(line.text for line in (head, *rest))) for head, rest in _blocks(self.rest)]
+        return [self.joined] if self.head.text else [Clause("", *block).joined for block in self._blocks()]
+
+    def children(self) -> Iterator["Clause"]:
+        for head, body in self._blocks():
+            keyword, _, text = head.text.partition(" ")
+            yield Clause(keyword, head.holding(text.strip()), body)
+
+    def _blocks(self) -> Iterator[tuple[Text, str]]:
+        line, position = self.head.line, 0
+        for found in _BLOCK.finditer(self.body):
+            line, position = line + self.body.count("\n", position, found.start()), found.start()
+            yield Text(self.head.file, line, found[2].rstrip()), found[3]
 
 
 class RuleSource(NamedTuple):
@@ -54,21 +66,18 @@ class RuleSource(NamedTuple):
 
     name: str
     stage: str
-    head: Text
+    written: Clause
     family: dict[str, str]
-    written: list[Clause]
+    match: str  # its match, a statement on each line, from which the index guesses where it could fire
 
-    def fill(self, text: str) -> str:
-        for name, value in self.family.items():
-            text = text.replace(f"{{{name}}}", value)
-        return text
+    @property
+    def head(self) -> Text:
+        return self.written.head
 
     @property
     def clauses(self) -> list[Clause]:
-        def filled(line: Text) -> Text:
-            return line.holding(self.fill(line.text))
-
-        return [Clause(c.keyword, filled(c.head), list(map(filled, c.rest))) for c in self.written]
+        filled = self.written._replace(body=_filled(self.written.body, self.family))
+        return list(map(_known, itertools.dropwhile(_is_loop, filled.children())))
 
     @property
     def constants(self) -> dict[str, object]:
@@ -92,25 +101,21 @@ def read_file(path: Path) -> PatternFile:
         raise PatternError(f"{path}: {error.strerror}") from error
 
 
-def numbered_lines(text: str, file: str) -> list[Text]:
-    lines = ((number, line, line.strip()) for number, line in enumerate(text.expandtabs(4).split("\n"), 1))
-    return [Text(file, n, len(line) - len(line.lstrip()), bare) for n, line, bare in lines if bare and bare[0] != "#"]
-
-
 def read_text(text: str, file: str) -> PatternFile:
     result, stage = PatternFile([], {}), ""
-    for keyword, head, rest in (_clause(*block) for block in _blocks(numbered_lines(text, file))):
+    for clause in Clause("", Text(file, 1, ""), text.expandtabs(4)).children():
+        keyword, head, _ = clause
         if keyword == "stage":
             if head.text not in STAGES:
                 raise head.error(f"the stage must be one of {', '.join(STAGES)}{suggestion(head.text, STAGES)}")
-            if rest:
-                raise rest[0].error("a rule starts at the same indentation as `stage`")
+            for inner in clause.children():
+                raise inner.head.error("a rule starts at the same indentation as `stage`")
             stage = head.text
         elif keyword == "define":
             name = head.text.partition("(")[0].strip()
             if name in result.definitions:
                 raise head.error(f"{name!r} is defined twice")
-            result.definitions[name] = Clause(keyword, head, rest)
+            result.definitions[name] = clause
         elif keyword != "rule":
             words = ("stage", "rule", "define")
             hint = "; indent a rule's clauses" if keyword in _CLAUSES else suggestion(keyword, words)
@@ -118,42 +123,44 @@ def read_text(text: str, file: str) -> PatternFile:
         elif not stage:
             raise head.error("declare the stage before the first rule, such as `stage optimize`")
         else:
-            result.rules.extend(_family(stage, head, rest))
+            result.rules.extend(_family(stage, clause))
     return result
 
 
-def _blocks(lines: list[Text]) -> list[tuple[Text, list[Text]]]:
-    """Each line, with the more deeply indented ones that follow it."""
-    blocks: list[tuple[Text, list[Text]]] = []
-    for line in lines:
-        if blocks and line.indent > blocks[-1][0].indent:
-            blocks[-1][1].append(line)
-        else:
-            blocks.append((line, []))
-    return blocks
+def _is_loop(clause: Clause) -> bool:
+    return clause.keyword == "for"
 
 
-def _clause(head: Text, rest: list[Text]) -> Clause:
-    keyword, _, text = head.text.partition(" ")
-    return Clause(keyword, head.holding(text.strip()), rest)
+def _known(clause: Clause) -> Clause:
+    if _is_loop(clause):
+        raise clause.head.error("`for` belongs directly after the rule's name")
+    if clause.keyword not in _CLAUSES:
+        raise clause.head.error(f"unknown clause {clause.keyword!r}{suggestion(clause.keyword, _CLAUSES)}")
+    return clause
 
 
-def _family(stage: str, head: Text, body: list[Text]) -> list[RuleSource]:
-    name, _, loops = head.text.partition(" ")
+def _filled(text: str, family: dict[str, str]) -> str:
+    for name, value in family.items():
+        text = text.replace(f"{{{name}}}", value)
+    return text
+
+
+def _family(stage: str, rule: Clause) -> list[RuleSource]:
+    head = rule.head
+    name, _, inline = head.text.partition(" ")
     if not name.isidentifier():
         raise head.error(f"a rule needs a name of letters, digits and underscores, not {name!r}")
-    clauses = [_clause(head.holding(loop.strip()), []) for loop in re.split(r"\s(?=for )", loops) if loop.strip()]
-    clauses += [_clause(*block) for block in _blocks(body)]
-    for clause in clauses:
-        if clause.keyword not in _CLAUSES:
-            raise clause.head.error(f"unknown clause {clause.keyword!r}{suggestion(clause.keyword, _CLAUSES)}")
-    choices = [_members(clause.joined) for clause in clauses if clause.keyword == "for"]
+    loops, match = [head.holding(loop) for loop in re.split(r"(?:^|\s)for ", inline) if loop.strip()], ""
+    for clause in rule.children():
+        if not _is_loop(clause):
+            match = "\n".join(statement.text for statement in clause.statements())
+            break
+        loops.append(clause.joined)
+    choices = list(map(_members, loops))
     if math.prod(map(len, choices)) > _limits.FAMILY_MEMBERS:
         raise head.error(f"the family is past the limit of {_limits.FAMILY_MEMBERS} members")
-    written = [clause for clause in clauses if clause.keyword != "for"]
-    return [
-        RuleSource(name, stage, head, dict(itertools.chain(*member)), written) for member in itertools.product(*choices)
-    ]
+    families = (dict(itertools.chain(*member)) for member in itertools.product(*choices))
+    return [RuleSource(name, stage, rule, family, _filled(match, family)) for family in families]
 
 
 def _members(loop: Text) -> list[list[tuple[str, str]]]:

@@ -9,7 +9,7 @@ import onnx
 from .._ir.schema import find_schema
 from .._readers.onnx_opsets import FORMER_NAMES
 from .._readers.onnx_schema import RESOLVED_ATTRIBUTES
-from .library import Entry
+from .index import Entry
 from .pattern import Call, Constant, Known, Optional
 from .rule import Rule
 

@@ -46,7 +46,7 @@ class Example:
             self.root: Operator = self._operand(rule.pattern.root).producer
             for call in rule.pattern.others:
                 self._call(call)
-            for name in [*(rule.redefined or rule.outputs), *self.values.get("live", ())]:
+            for name in [*(rule.body.redefined or rule.outputs), *self.values.get("live", ())]:
                 results = self._built.get(name, ())
                 for result in results if isinstance(results, tuple) else [results]:
                     self.graph.add_output(name, self._observed(result))

@@ -9,7 +9,8 @@ import numpy as np
 from .._errors import PatternError, PnnxError, UnsupportedError
 from .._ir.evaluate import evaluate
 from .._ir.schema import Array
-from .._rewrite.library import Entry, RuleIndex, builtin_rules
+from .._rewrite.index import Entry, RuleIndex
+from .._rewrite.library import builtin_rules
 from .._rewrite.raising import raise_graph
 from .._rewrite.values import Builder
 from .compare import relative_error
