@@ -13,7 +13,7 @@ from ._files import write_together
 from ._ir.graph import Graph
 from ._ncnn.legality import check_legal
 from ._ncnn.manifest import manifest_of
-from ._ncnn.releases import limit_to_release
+from ._ncnn.releases import Release
 from ._ncnn.script import usage_script
 from ._ncnn.writer import param_text, write_weights
 from ._pipeline import Pipeline
@@ -84,7 +84,7 @@ def convert(
     if blob_names or keep_names:
         name_blobs(graph, blob_names or {}, keep_names)
     if ncnn_version is not None:
-        limit_to_release(graph, ncnn_version)
+        graph.target = Release(ncnn_version)
     if observe:
         observe("read", graph)
     pipeline.run(graph, observe=observe)

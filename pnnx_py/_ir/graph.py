@@ -15,6 +15,7 @@ from .dims import Shape, Sym
 from .fold import as_array, fold
 from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
 from .sizes import Sizes, agree
+from .target import Target
 
 INPUT, OUTPUT = "pnnx.Input", "pnnx.Output"
 
@@ -106,7 +107,7 @@ class Graph:
         self.fired: Counter[str] = Counter()  # rewrites, by rule
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin
         self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
-        self.admit: Callable[[Operator], None] = lambda _: None  # declines what the target runtime cannot run
+        self.target = Target()
         self._operators: dict[Operator, None] = {}
         self._order: list[Operator] | None = None  # until an edge changes
         self._origins: tuple[Origin, ...] = ()

@@ -41,6 +41,11 @@ class Since(NamedTuple):
     used: Callable[..., Any] = lambda *_, **__: True
 
 
+def four_axes(release: int) -> list[Since]:
+    """Older releases take a 4-D Mat without complaint, and compute only a part of it."""
+    return [Since(release, "on four axes", lambda x, *_, **__: len(x) == 4)]
+
+
 TAGGED, RAW = Weight(tagged=True), Weight(tagged=False)
 
 

@@ -14,7 +14,8 @@ def check_legal(graph: Graph) -> None:
     for operator in graph:
         try:
             _check_layer(operator)
-            graph.admit(operator)
+            if why := graph.target.lacks(operator):
+                raise Declined(why)
         except Declined as reason:
             refusals.append(Refusal(*operator.origin, (str(reason),)))
     if refusals:

@@ -2,37 +2,40 @@
 
 import datetime
 
-from .._errors import Declined, OptionError
+from .._errors import OptionError
 from .._ir.graph import Graph, Operator
-from .layer import OLDEST, LayerSchema
+from .._ir.target import Target
+from .._rewrite.library import RuleIndex, builtin_rules
+from .._rewrite.rule import Rule
+from .layer import OLDEST, PREFIX, LayerSchema, Since
 
 
 def release_needed(graph: Graph) -> int:
-    return max((needed for layer in graph for needed, _ in _needs(layer)), default=OLDEST)
+    return max((feature.release for layer in graph for feature in _features(layer)), default=OLDEST)
 
 
-def limit_to_release(graph: Graph, release: int) -> None:
-    """From now on, a rule that makes a layer too new for `release` declines."""
-    try:
-        datetime.date.fromisoformat(str(release))
-    except ValueError:
-        raise OptionError(f"an ncnn release is a date, such as 20250503, not {release}") from None
-    if release < OLDEST:
-        raise OptionError(f"ncnn {release} is too old; the oldest release that is supported is {OLDEST}")
+class Release(Target):
+    def __init__(self, date: int) -> None:
+        try:
+            datetime.date.fromisoformat(str(date))
+        except ValueError:
+            raise OptionError(f"an ncnn release is a date, such as 20250503, not {date}") from None
+        if date < OLDEST:
+            raise OptionError(f"ncnn {date} is too old; the oldest release that is supported is {OLDEST}")
+        self._date, self._rules = date, RuleIndex(builtin_rules("backport"))
 
-    def admit(layer: Operator) -> None:
-        for needed, what in _needs(layer):
-            if needed > release:
-                raise Declined(f"{what} needs ncnn {needed}, but --ncnn-version is {release}")
+    def lacks(self, operator: Operator) -> str:
+        for feature in _features(operator):
+            if feature.release > self._date:
+                what = f"{operator.type.removeprefix(PREFIX)} {feature.what}".strip()
+                return f"{what} needs ncnn {feature.release}, but --ncnn-version is {self._date}"
+        return ""
 
-    graph.admit = admit
+    def stand_ins(self, operator: Operator) -> list[Rule]:
+        rules = self._rules[operator.type] if self.lacks(operator) else []
+        return [rule for rule in rules if any(rule.matches(operator))]
 
 
-def _needs(layer: Operator) -> list[tuple[int, str]]:
-    schema, name = layer.schema, layer.type.partition(".")[2]
-    features = schema.features if isinstance(schema, LayerSchema) else ()
-    return [
-        (feature.release, f"{name} {feature.what}".strip())
-        for feature in features
-        if feature.used(*[x.shape for x in layer.operands], **layer.params)
-    ]
+def _features(layer: Operator) -> list[Since]:
+    features = layer.schema.features if isinstance(layer.schema, LayerSchema) else ()
+    return [feature for feature in features if feature.used(*[x.shape for x in layer.operands], **layer.params)]

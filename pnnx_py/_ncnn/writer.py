@@ -65,6 +65,7 @@ def param_words(layer: Operator, params: Mapping[str, Any]) -> Iterator[str]:
 def _word(name: str, slot: Slot, value: Any) -> str:
     if slot.kind is SizeExpression:
         text = getattr(value, "text", "") or ",".join(_number(name, int, size) for size in value)
+        text = text if "," in text else f"+({text},0)"  # before 20260114, a short text with no comma is misread
         if len(text) > _LONGEST_TEXT:
             raise Declined(f"the expression for {name} is longer than {_LONGEST_TEXT} characters; use --input-shape")
         return f'{slot.id}="{text}"'

@@ -24,7 +24,8 @@ def rewrite(graph: Graph, rules: RuleIndex, *, backward: bool = False) -> None:
             operator = pending.pop()
             if operator not in graph or not operator.outputs:
                 continue
-            candidates, inputs, size, fired = shortlists[operator], operator.operands, len(graph), None
+            candidates = graph.target.stand_ins(operator) or shortlists[operator]
+            inputs, size, fired = operator.operands, len(graph), None
             if not candidates and any(x.producer for x in inputs):
                 continue
             with graph.deriving(operator) as created:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._ir.dims import Shape
 from ..._ir.sizes import broadcast
 from ..._ops.define import axes, axis, expect
-from ..layer import RAW, define_layer, integer, real, size_of, unchanged
+from ..layer import RAW, Since, define_layer, four_axes, integer, real, size_of, unchanged
 
 FLT_MAX = float(np.finfo(np.float32).max)
 
@@ -32,29 +32,35 @@ def _reduction(x: Shape, *, reduce_all: int, keepdims: int, **params: Any) -> Sh
     return tuple(1 if a in reduced else n for a, n in enumerate(x) if keepdims or a not in reduced) or (1,)
 
 
+def _types_from(first: int, release: int) -> list[Since]:
+    return [Since(release, f"with an op_type from {first}", lambda *_, op_type, **__: op_type >= first)]
+
+
 def _along(x: Shape, **params: Any) -> Shape:
     axis(params["axis"], len(x))
     return x
 
 
-for _name in ("Sigmoid", "TanH", "Swish", "Mish", "Erf", "Log", "Exp"):
+for _name in ("Sigmoid", "TanH", "Swish", "Mish"):
     define_layer(_name, unchanged)
+for _name in ("Erf", "Exp", "Log"):
+    define_layer(_name, unchanged, since=four_axes(20260526))
 define_layer("ReLU", unchanged, slope=real(0, 0.0))
 define_layer("ELU", unchanged, alpha=real(0, 0.1))
 define_layer("GELU", unchanged, fast_gelu=integer(0, 0))
 define_layer("HardSigmoid", unchanged, alpha=real(0, 0.2), beta=real(1, 0.5))
 define_layer("HardSwish", unchanged, alpha=real(0, 0.2), beta=real(1, 0.5))
 define_layer("Clip", unchanged, min=real(0, -FLT_MAX), max=real(1, FLT_MAX))
-define_layer("Threshold", unchanged, threshold=real(0, 0.0))
-define_layer("Power", unchanged, power=real(0, 1.0), scale=real(1, 1.0), shift=real(2, 0.0))
-define_layer("UnaryOp", unchanged, op_type=integer(0, 0))
-define_layer("BinaryOp", _binary, op_type=integer(0, 0), with_scalar=integer(1, 0), b=real(2))
+define_layer("Threshold", unchanged, threshold=real(0, 0.0), since=four_axes(20260526))
+define_layer("Power", unchanged, power=real(0, 1.0), scale=real(1, 1.0), shift=real(2, 0.0), since=four_axes(20260526))
+define_layer("UnaryOp", unchanged, op_type=integer(0, 0), since=_types_from(20, 20260526))
+define_layer("BinaryOp", _binary, op_type=integer(0, 0), with_scalar=integer(1, 0), b=real(2), since=_types_from(12, 20260526))
 define_layer("Eltwise", _alike, op_type=integer(0, 0), coeffs=real(1))
 define_layer(
     "Dequantize", unchanged, int32_input=True, scale_data_size=integer(0, size_of("scale_data")), scale_data=RAW
 )
-define_layer("Softmax", _along, axis=integer(0, 0), fixbug0=integer(1, 1))
-define_layer("CumulativeSum", _along, axis=integer(0, 0))
+define_layer("Softmax", _along, axis=integer(0, 0), fixbug0=integer(1, 1), since=four_axes(20250428))
+define_layer("CumulativeSum", _along, axis=integer(0, 0), since=four_axes(20260526))
 define_layer(
     "Reduction",
     _reduction,

@@ -7,7 +7,7 @@ from typing import Any
 from ..._ir.dims import Shape, is_static, known_at_least, product
 from ..._ir.sizes import unify
 from ..._ops.define import axis, expect, resized
-from ..layer import RAW, define_layer, integer, real, sizes, unchanged
+from ..layer import RAW, Since, define_layer, integer, real, sizes, unchanged
 from ..size_expression import axis_names
 
 UNSET = -233
@@ -95,9 +95,9 @@ define_layer(
 )
 define_layer("Slice", _slice, slices=integer(0), axis=integer(1, 0))
 define_layer("Concat", _concat, axis=integer(0, 0))
-define_layer("Flip", unchanged, axes=integer(0))
+define_layer("Flip", unchanged, axes=integer(0), since=20250916)
 define_layer("Squeeze", unchanged)  # of no axes
-define_layer("Tile", _tile, repeats=integer(2))
+define_layer("Tile", _tile, repeats=integer(2), since=[Since(20260114, "along the depth", lambda x, repeats: len(x) == 4 and repeats[1] != 1)])
 define_layer(
     "Padding",
     _padding,

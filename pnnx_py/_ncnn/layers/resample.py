@@ -2,15 +2,19 @@
 
 from typing import Any
 
-from ..._ir.dims import Shape
+from ..._ir.dims import Shape, known_at_least
 from ..._ops.define import expect
-from ..layer import define_layer, integer, sizes
+from ..layer import Since, define_layer, integer, sizes
 
 
 def _interp(x: Shape, *_: Shape, size_expr: Shape | None, **p: Any) -> Shape:
     """Of a 2-D Mat, only the width changes."""
     expect(len(x) in (2, 3), "Interp is used on [c, w] and [c, h, w] only")
     return (x[0], *(size_expr[::-1] if size_expr else (p["output_height"], p["output_width"]))[1 - len(x) :])
+
+
+def _is_tiny_bicubic(x: Shape, *_: Shape, resize_type: int, **__: Any) -> bool:
+    return resize_type == 3 and any(known_at_least(3, size) for size in x[1:])
 
 
 define_layer(
@@ -21,4 +25,5 @@ define_layer(
     output_width=integer(4),
     align_corner=integer(6, 0),
     size_expr=sizes(9),
+    since=[Since(20261020, "in bicubic mode on fewer than 4 pixels", _is_tiny_bicubic)],
 )

@@ -1,0 +1,21 @@
+"""What the runtime that a graph is meant for can run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .graph import Operator
+
+
+class Target:
+    """The newest runtime, which has everything."""
+
+    def lacks(self, operator: Operator) -> str:
+        """Why it cannot run the operator, or nothing."""
+        return ""
+
+    def stand_ins(self, operator: Operator) -> Sequence[Any]:
+        """The rules that replace an operator that it lacks."""
+        return ()
