@@ -114,3 +114,17 @@ def test_without_the_extra_it_says_what_to_install(converted, monkeypatch):
     monkeypatch.setitem(sys.modules, "ncnn", None)
     status, text = command("verify", converted)
     assert status == 1 and "pip install onnxruntime ncnn" in text
+
+
+def test_a_dynamic_text_model_is_tried_at_two_sizes_with_ids_in_its_table(tmp_path):
+    model = model_of(
+        """(int64[1,n] ids, int64[1,n] attention_mask) => (y) {
+        rows = Gather(table, ids)
+        column = Unsqueeze(attention_mask, last)
+        kept = Cast<to=1>(column)
+        y = Mul(rows, kept) }""",
+        table=rand(3, 16),
+        last=[-1],
+    )
+    status, text = command("convert", saved(model, tmp_path), "--verify")
+    assert status == 0 and len(set(re.findall(r"n=\d+", text))) == 2, text

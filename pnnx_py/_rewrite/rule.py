@@ -132,7 +132,9 @@ class Rule:
             env = {**env, BUILDER: builder}
             run(self.body.steps, env)
             for operator in created:
-                if (why := graph.target.lacks(operator)) and not (self.stage == "lower" and graph.target.stand_ins(operator)):
+                if (why := graph.target.lacks(operator)) and not (
+                    self.stage == "lower" and graph.target.stand_ins(operator)
+                ):
                     raise Declined(why)
             pairs = [pair for name, before in old.items() for pair in self._paired(before, env[name], builder)]
             if all(before is after for before, after in pairs):

@@ -54,7 +54,9 @@ define_layer("Clip", unchanged, min=real(0, -FLT_MAX), max=real(1, FLT_MAX))
 define_layer("Threshold", unchanged, threshold=real(0, 0.0), since=four_axes(20260526))
 define_layer("Power", unchanged, power=real(0, 1.0), scale=real(1, 1.0), shift=real(2, 0.0), since=four_axes(20260526))
 define_layer("UnaryOp", unchanged, op_type=integer(0, 0), since=_types_from(20, 20260526))
-define_layer("BinaryOp", _binary, op_type=integer(0, 0), with_scalar=integer(1, 0), b=real(2), since=_types_from(12, 20260526))
+define_layer(
+    "BinaryOp", _binary, op_type=integer(0, 0), with_scalar=integer(1, 0), b=real(2), since=_types_from(12, 20260526)
+)
 define_layer("Eltwise", _alike, op_type=integer(0, 0), coeffs=real(1))
 define_layer(
     "Dequantize", unchanged, int32_input=True, scale_data_size=integer(0, size_of("scale_data")), scale_data=RAW

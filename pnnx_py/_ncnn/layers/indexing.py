@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._ir.dims import Shape
 from ..._ops.define import expect
-from ..layer import TAGGED, define_layer, integer, size_of
+from ..layer import TAGGED, Since, define_layer, integer, size_of
 
 
 def _grid_sample(x: Shape, grid: Shape, *, permute_fusion: int, **_: Any) -> Shape:
@@ -30,6 +30,7 @@ define_layer(
     "Embed",
     _embed,
     int32_input=True,
+    since=[Since(20250916, "with ids on three axes", lambda ids, **_: len(ids) > 2)],
     num_output=integer(0, lambda params: params["weight"].shape[1]),
     input_dim=integer(1, lambda params: params["weight"].shape[0]),
     weight_data_size=integer(3, size_of("weight")),

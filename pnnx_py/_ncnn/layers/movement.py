@@ -97,7 +97,12 @@ define_layer("Slice", _slice, slices=integer(0), axis=integer(1, 0))
 define_layer("Concat", _concat, axis=integer(0, 0))
 define_layer("Flip", unchanged, axes=integer(0), since=20250916)
 define_layer("Squeeze", unchanged)  # of no axes
-define_layer("Tile", _tile, repeats=integer(2), since=[Since(20260114, "along the depth", lambda x, repeats: len(x) == 4 and repeats[1] != 1)])
+define_layer(
+    "Tile",
+    _tile,
+    repeats=integer(2),
+    since=[Since(20260114, "along the depth", lambda x, repeats: len(x) == 4 and repeats[1] != 1)],
+)
 define_layer(
     "Padding",
     _padding,

@@ -37,7 +37,12 @@ define_layer(
     gamma_data=RAW,
     beta_data=RAW,
 )
-_ROW_NORM: Any = {"affine_size": integer(0, 0), "eps": real(1, 0.001), "affine": integer(2, has("gamma_data")), "since": four_axes(20260526)}
+_ROW_NORM: Any = {
+    "affine_size": integer(0, 0),
+    "eps": real(1, 0.001),
+    "affine": integer(2, has("gamma_data")),
+    "since": four_axes(20260526),
+}
 define_layer("LayerNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW, beta_data=RAW)
 define_layer("RMSNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW)
 define_layer("LRN", unchanged, local_size=integer(1, 5), alpha=real(2, 1.0), beta=real(3, 0.75), bias=real(4, 1.0))
