@@ -5,7 +5,8 @@ import datetime
 from .._errors import OptionError
 from .._ir.graph import Graph, Operator
 from .._ir.target import Target
-from .._rewrite.library import RuleIndex, builtin_rules
+from .._rewrite.index import RuleIndex
+from .._rewrite.library import builtin_rules
 from .._rewrite.rule import Rule
 from .layer import OLDEST, PREFIX, LayerSchema, Since
 
