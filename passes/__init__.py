@@ -2,11 +2,12 @@
 
 from pnnx_py import Pass, RulePass
 
-from .blobs import bind_sizes, place_constants, split_blobs
+from .blobs import place_constants, split_blobs
 from .duplicates import merge_duplicates
 from .integers import read_integers
 from .layout import infer_layout
 from .precision import widen_blobs
+from .rulers import bind_sizes
 from .shared_weights import share_weights
 from .sizes import compute_sizes
 

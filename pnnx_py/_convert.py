@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ._errors import OptionError
+from ._errors import OptionError, UnsupportedError
 from ._files import write_together
 from ._ir.graph import Graph
 from ._ncnn.legality import check_legal
@@ -78,17 +78,34 @@ def convert(
 ) -> Conversion:
     """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
     pipeline = pipeline or Pipeline()
-    graph = _graph_of(model, input_shapes or {}, start_at, end_at, pipeline)
-    source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs)
-    put_channels_first(graph, channels_first)
-    if blob_names or keep_names:
-        name_blobs(graph, blob_names or {}, keep_names)
-    if ncnn_version is not None:
-        graph.target = Release(ncnn_version)
-    if observe:
-        observe("read", graph)
-    pipeline.run(graph, observe=observe)
-    return Conversion(graph, fp16=fp16, source_nodes=source_nodes)
+    channels_first = list(channels_first)
+
+    def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:
+        graph = _graph_of(model, shapes, start_at, end_at, pipeline)
+        put_channels_first(graph, channels_first)
+        if blob_names or keep_names:
+            name_blobs(graph, blob_names or {}, keep_names)
+        if ncnn_version is not None:
+            graph.target = Release(ncnn_version)
+        return graph
+
+    def finished(graph: Graph, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
+        source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs)
+        if observe:
+            observe("read", graph)
+        pipeline.run(graph, observe=observe)
+        return Conversion(graph, fp16=fp16, source_nodes=source_nodes)
+
+    graph = prepared(input_shapes or {})
+    declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
+    try:
+        return finished(graph, observe)
+    except UnsupportedError as error:
+        if graph.sizes.symbols and graph is not model:
+            from ._fixed_sizes import fixing_advice
+
+            error.advice = fixing_advice(declared, graph.sizes, lambda s: finished(prepared(s))) or error.advice
+        raise
 
 
 def _graph_of(

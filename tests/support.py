@@ -1,5 +1,6 @@
 """Building small ONNX models, and comparing the real ncnn with onnxruntime on them."""
 
+import functools
 import tempfile
 
 import numpy as np
@@ -7,6 +8,7 @@ import onnx
 import onnx.parser
 
 import pnnx_py
+from pnnx_py._ir import reals
 from pnnx_py._verify.compare import relative_error
 from pnnx_py._verify.files import from_mat, run_files
 from pnnx_py._verify.runtimes import run_onnx
@@ -58,6 +60,12 @@ def check(model, *feeds, ncnn_options=None, **options):
         want = run_onnx(model.SerializeToString(), feed)
         assert_close(run_conversion(conversion, feed.values(), [x.shape for x in want], **ncnn_options or {}), want)
     return conversion
+
+
+def evaluated(text, sizes):
+    """A size or an assumption from a manifest."""
+    rounded = {name: functools.partial(reals.float32, name) for name in reals.FUNCTIONS}
+    return eval(text, rounded | sizes)
 
 
 def layers(conversion):

@@ -8,7 +8,7 @@ from pnnx_py import Graph, Operand, Operator, Shape, needs, product
 
 from .frame import Frame, Kind, arranged, frame_for, grouped, pieces_for, stored_shape, view_of
 from .ports import mat_axes
-from .settle import Settler
+from .settle import MAT_AXES, Settler
 from .view import Piece, View
 
 
@@ -112,7 +112,7 @@ class _Walk:
         if views and {(v.shape, v.pieces, v.source.shape) for v in views} == {
             (shape, views[0].pieces, views[0].source.shape)
         }:
-            if "shape" not in operator.params:
+            if "shape" not in operator.params and views[0].source.rank <= MAT_AXES:
                 ones = (1,) * views[0].source.rank
                 data = [self._settled(x, ones) if x in scalars else self._view(x).source for x in operands]
                 return [views[0]._replace(source=self._add(operator, data)[0])]

@@ -50,8 +50,12 @@ def _own_arguments() -> list[str]:
 
 
 def parse_shapes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int | str]]:
-    pairs = [text.rpartition("=")[::2] for text in texts]
-    return {name: [int(d) if d.isdecimal() else d for d in dims.replace(",", " ").split()] for name, dims in pairs}
+    shapes: dict[str, list[int | str]] = {}
+    for name, dims in (text.rpartition("=")[::2] for text in texts):
+        shape: list[int | str] = [int(d) if d.isdecimal() else d for d in dims.strip("[]() ").replace(",", " ").split()]
+        if shapes.setdefault(name, shape) != shape:
+            raise click.BadParameter(f"there are two shapes for {repr(name) if name else 'the input'}")
+    return shapes
 
 
 def _pass_names(_: click.Context, __: click.Parameter, start: str) -> list[str]:

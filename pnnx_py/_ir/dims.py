@@ -6,11 +6,12 @@ if it holds at every size; otherwise it raises `Undecided`, which makes a rule d
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,7 +32,10 @@ class Undecided(Declined):
 
 
 class Atom:
-    """A factor that the polynomials cannot see into."""
+    """A factor that the polynomials cannot see into: a symbol, or a function of other dimensions."""
+
+    function = ""
+    operands: tuple[Any, ...] = ()
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -48,6 +52,12 @@ class Atom:
 
     def bounds(self) -> tuple[Any, Any]:
         raise NotImplementedError
+
+    def at(self, sizes: Mapping[str, Any]) -> Any:
+        return sizes[self.text]
+
+    def rebuilt(self, *operands: Any) -> Any:
+        return self.dim
 
 
 class Symbol(Atom):
@@ -66,7 +76,7 @@ class Apply(Atom):
 
     def __init__(self, function: str, a: Dim, b: Dim) -> None:
         super().__init__(f"({_grouped(a)}//{_grouped(b)})" if function == "//" else f"{function}({a},{b})")
-        self.function, self.a, self.b = function, a, b
+        self.function, self.a, self.b, self.operands = function, a, b, (a, b)
 
     def bounds(self) -> tuple[Any, Any]:
         (a_low, a_high), (b_low, b_high) = bounds(self.a), bounds(self.b)
@@ -76,6 +86,16 @@ class Apply(Atom):
         pick = min if self.function == "min" else max
         return pick(a_low, b_low), pick(a_high, b_high)
 
+    def at(self, sizes: Mapping[str, Any]) -> Any:
+        function = {"//": np.floor_divide, "min": np.minimum, "max": np.maximum}[self.function]
+        with np.errstate(divide="ignore"):
+            result = function(*substitute(self.operands, sizes))
+        return result if result.ndim else int(result)
+
+    def rebuilt(self, *operands: Any) -> Any:
+        a, b = operands
+        return a // b if self.function == "//" else (minimum if self.function == "min" else maximum)(a, b)
+
 
 class Sym:
     """A polynomial with at least one atom. Coefficients are fractions only for sizes cast to float."""
@@ -83,25 +103,33 @@ class Sym:
     def __init__(self, terms: dict[Monomial, Any]) -> None:
         self.terms = terms
 
-    @cached_property
+    @functools.cached_property
     def text(self) -> str:
         parts = []
-        for monomial in sorted(self.terms, key=_rank, reverse=True):
+        for monomial in sorted(self.terms, key=lambda monomial: (-len(monomial), _rank(monomial))):
             factor = self.terms[monomial]
             words = [str(abs(factor))] * (abs(factor) != 1 or not monomial) + [atom.text for atom in monomial]
             parts.append("+-"[factor < 0] + "*".join(words))
         return "".join(parts).removeprefix("+")
 
-    @cached_property
+    @functools.cached_property
     def symbols(self) -> tuple[Symbol, ...]:
         found: list[Symbol] = []
         for atom in (atom for monomial in self.terms for atom in monomial):
-            found += symbols_of([atom.a, atom.b]) if isinstance(atom, Apply) else [atom]  # type: ignore[list-item]
+            found += [atom] if isinstance(atom, Symbol) else symbols_of(atom.operands)
         return tuple(sorted(set(found), key=lambda symbol: symbol.text))
 
-    @cached_property
+    @functools.cached_property
     def denominator(self) -> int:
         return math.lcm(*(factor.denominator for factor in self.terms.values()))
+
+    def at(self, sizes: Mapping[str, Any]) -> Any:
+        scale = self.denominator
+        total = sum(int(f * scale) * math.prod(atom.at(sizes) for atom in atoms) for atoms, f in self.terms.items())
+        return total / scale if scale > 1 else total
+
+    def never_negative(self) -> bool:
+        return _positive(self * self.denominator + 1)
 
     def __repr__(self) -> str:
         return self.text
@@ -281,14 +309,16 @@ def _positive(value: Any) -> bool:
 def known_at_least(a: Any, b: Any) -> bool:
     """Whether `a >= b` is proven for every size."""
     gap = a - b
-    return _positive(gap * gap.denominator + 1) if isinstance(gap, Sym) else bool(gap >= 0)
+    return gap.never_negative() if isinstance(gap, Sym) else bool(gap >= 0)
 
 
 def _extreme(function: str, a: Any, b: Any) -> Any:
     for large, small in ((a, b), (b, a)):
         if known_at_least(large, small):
             return large if function == "max" else small
-    scale = math.lcm(*(factor.denominator for side in (a, b) for factor in _terms(side).values()))
+    if math.inf in (denominators := [(x if isinstance(x, Sym) else _number(x)).denominator for x in (a, b)]):
+        raise Undecided(a - b)
+    scale = math.lcm(*denominators)
     a, b = sorted((_normal(_terms(side * scale)) for side in (a, b)), key=str)
     return Apply(function, a, b).dim / scale
 
@@ -334,7 +364,8 @@ def _floor_divide(a: Any, b: Any) -> Any:
         inner = monomial[0] if len(monomial) == 1 and factor == 1 else None
         if isinstance(inner, Apply) and inner.function == "//" and isinstance(inner.b, int):
             return whole + (inner.a + (rest - inner.dim) * inner.b) // (inner.b * b)
-    return whole + Apply("//", rest, b).dim
+    low, high = Apply("//", rest, b).bounds()
+    return whole + (low if low == high else Apply("//", rest, b).dim)
 
 
 def substitute(value: Any, sizes: Mapping[str, Any]) -> Any:
@@ -343,15 +374,20 @@ def substitute(value: Any, sizes: Mapping[str, Any]) -> Any:
         return tuple(substitute(item, sizes) for item in value)
     if isinstance(value, np.ndarray) and value.dtype == object:
         return np.reshape(substitute(tuple(value.flat), sizes), value.shape)
-    if not isinstance(value, Sym):
-        return value
+    return value.at(sizes) if isinstance(value, Sym) else value
+
+
+def respelled(dim: Any, solutions: Mapping[Any, Any]) -> Any:
+    """`dim` with some atoms replaced, and the others simplified afresh: their symbols' ranges may have narrowed."""
+    if not isinstance(dim, Sym):
+        return dim
 
     def of(atom: Atom) -> Any:
-        if not isinstance(atom, Apply):
-            return sizes[atom.text]
-        function = {"//": np.floor_divide, "min": np.minimum, "max": np.maximum}[atom.function]
-        result = function(substitute(atom.a, sizes), substitute(atom.b, sizes))
-        return result if result.ndim else int(result)
+        return solutions[atom] if atom in solutions else atom.rebuilt(*(respelled(x, solutions) for x in atom.operands))
 
-    total = sum(int(f * value.denominator) * math.prod(map(of, monomial)) for monomial, f in value.terms.items())
-    return total / value.denominator if value.denominator > 1 else total
+    terms = [
+        functools.reduce(operator.mul, [*map(of, atoms), *[f] * (f != 1 or not atoms)])
+        for atoms, f in dim.terms.items()
+    ]
+    total = functools.reduce(operator.add, terms)
+    return int(total) if isinstance(total, Fraction) and total.denominator == 1 else total

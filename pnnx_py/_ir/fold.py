@@ -16,6 +16,8 @@ from .storage import store
 if TYPE_CHECKING:
     from .graph import Operand
 
+_MOST_SIZES = 24  # in one constant; more would be data, such as a table scaled by a length, and no shape
+
 
 def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """ncnn has one floating-point type, so the graph has one too."""
@@ -61,8 +63,9 @@ def fold(
             _limits.check(
                 math.prod(shape) * output.dtype.itemsize, _limits.CONSTANT_BYTES, "bytes in a folded constant"
             )
-    evaluate = schema.evaluate_symbolic if any(array.dtype == object for array in given) else schema.evaluate
-    if evaluate is None:
+    symbolic = any(array.dtype == object for array in given)
+    evaluate = schema.evaluate_symbolic if symbolic else schema.evaluate
+    if evaluate is None or (symbolic and max(map(math.prod, shapes)) > _MOST_SIZES):
         return None
     store.note_read(sum(array.nbytes for array in given))
     try:

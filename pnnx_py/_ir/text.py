@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import ModelError, PnnxError
+from . import reals
 from .dims import Sym, maximum, minimum
 from .graph import INPUT, OUTPUT, Graph, Operand
 from .lines import (
@@ -138,7 +139,7 @@ def _read_value(graph: Graph, text: str) -> Any:
 def _read_size(graph: Graph, text: str) -> Any:
     def value(node: ast.expr) -> Any:
         match node:
-            case ast.Constant(int(number)):
+            case ast.Constant(int(number) | float(number)):
                 return number
             case ast.Name(name):
                 return graph.sizes.open(name)
@@ -148,6 +149,8 @@ def _read_size(graph: Graph, text: str) -> Any:
                 return _FUNCTIONS[type(op)](value(left), value(right))
             case ast.Call(ast.Name("min" | "max" as name), [left, right]):
                 return _FUNCTIONS[name](value(left), value(right))
+            case ast.Call(ast.Name(name), operands) if name in reals.FUNCTIONS:
+                return reals.float32(name, *map(value, operands))
         raise ValueError(f"{text!r} is not a size")
 
     return value(ast.parse(text.removeprefix("%"), mode="eval").body)

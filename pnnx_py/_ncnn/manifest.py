@@ -1,8 +1,9 @@
 """The manifest: how a model's tensors travel in Mats."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from .._ir.dims import Shape, product, substitute
+from .._ir.dims import Dim, product, substitute
 from .._ir.graph import Graph, Operand, Operator
 from .releases import release_needed
 from .writer import blob_names
@@ -19,7 +20,9 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
             "name": port.params["name"],
             "blob": blobs[blob],
             "dtype": dtype,
-            "shape": _shape(port.params["tensor_shape"]),
+            "shape": _shape(
+                port.params.get("declared_shape") or map(graph.sizes.readable, port.params["tensor_shape"])
+            ),
             "mat_axes": [list(group) for group in port.params["mat_axes"]],
             "batch_axis": None,
         }
@@ -32,7 +35,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
         ],
         "outputs": [describe(port, port.operands[0], "float32") for port in graph.outputs],
         "ncnn_version": release_needed(graph),
-        "assumes": [str(assumption) for assumption in graph.sizes.assumptions],
+        "assumes": graph.sizes.conditions(),
         "sample_sizes": sample_sizes(graph),
         "tensors": {
             name: x.name
@@ -54,5 +57,5 @@ def sample_sizes(graph: Graph) -> list[dict[str, int]]:
     return [small, other] if other else [small]
 
 
-def _shape(shape: Shape) -> list[int | str]:
+def _shape(shape: Iterable[Dim]) -> list[int | str]:
     return [dim if isinstance(dim, int) else str(dim) for dim in shape]

@@ -21,7 +21,6 @@ _ARRAY_IDS = -23300
 # The mask also keeps the layer off the GPU, where blobs are uploaded in 16 bits whatever their reader says.
 _FEATURE_MASK, _NO_16_BITS = 31, 0b10111
 _CHUNK = 1 << 18  # elements; a weight that is a view of another is never copied whole
-_LONGEST_TEXT = 255
 
 
 def blob_names(graph: Graph) -> dict[Operand, str]:
@@ -66,8 +65,6 @@ def _word(name: str, slot: Slot, value: Any) -> str:
     if slot.kind is SizeExpression:
         text = getattr(value, "text", "") or ",".join(_number(name, int, size) for size in value)
         text = text if "," in text else f"+({text},0)"  # before 20260114, a short text with no comma is misread
-        if len(text) > _LONGEST_TEXT:
-            raise Declined(f"the expression for {name} is longer than {_LONGEST_TEXT} characters; use --input-shape")
         return f'{slot.id}="{text}"'
     if isinstance(value, tuple):
         return f"{_ARRAY_IDS - slot.id}={','.join([str(len(value)), *(_number(name, slot.kind, v) for v in value)])}"
@@ -76,7 +73,7 @@ def _word(name: str, slot: Slot, value: Any) -> str:
 
 def _number(name: str, kind: type, value: Any) -> str:
     if isinstance(value, Sym):
-        raise Declined(f"{name} depends on the open size {value}; fix that size with --input-shape")
+        raise Declined(f"{name} depends on the open size {value}")
     fits = (
         abs(value) <= 3.4028235e38
         if kind is float

@@ -3,15 +3,15 @@
 import math
 import operator
 from collections.abc import Callable
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Sym, maximum, minimum, product
+from .._ir.dims import Sym, Undecided, maximum, minimum, product
 from .._ir.graph import Operand
 from .._ir.needs import Elementwise
+from .._ir.reals import float32
 from .._ir.schema import BOOL, FLOAT, INT, Array, Descriptor
 from .._ir.sizes import broadcast
 from .define import define_operator, like_input
@@ -59,6 +59,15 @@ def _binary(type_: str, function: Any, infer: Any, on_sizes: Any = None, commuta
     register(lambda input, other: function(_number(input), _number(other)))
 
 
+def _is_positive(size: Any) -> Any:
+    """As 0 or 1, so that a choice between sizes is itself a size."""
+    return minimum(maximum(math.ceil(size), 0), 1) if isinstance(size, Sym) else int(size > 0)
+
+
+def _is_nonzero(size: Any) -> Any:
+    return _is_positive(size) + _is_positive(-size)
+
+
 def erf(x: Array) -> Array:
     return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), FLOAT)
 
@@ -68,40 +77,46 @@ def sigmoid(x: Array) -> Any:
 
 
 for _name in ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh"):
-    _unary(f"torch.{_name}", getattr(np, _name))
+    _unary(f"torch.{_name}", getattr(np, _name), on_sizes=partial(float32, _name) if _name == "sqrt" else None)
 for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh"):
     _unary(f"torch.{_name}", getattr(np, _name))
 for _name in ("floor", "ceil", "trunc"):
-    _unary(f"torch.{_name}", getattr(np, _name), like_input, getattr(math, _name))
+    _unary(
+        f"torch.{_name}", getattr(np, _name), like_input, partial(float32, _name) if _name != "trunc" else math.trunc
+    )
 _unary("torch.abs", np.abs, like_input, abs)
 _unary("torch.neg", np.negative, _arithmetic, operator.neg)
 _unary("torch.sign", np.sign, like_input)
 _unary("torch.round", np.rint, like_input)
 _unary("torch.square", np.square, _arithmetic)
-_unary("torch.reciprocal", lambda x: 1 / x)
+_unary("torch.reciprocal", lambda x: 1 / x, on_sizes=partial(float32, "div", 1))
 _unary("torch.rsqrt", lambda x: 1 / np.sqrt(x))
 _unary("torch.erf", erf)
 _unary("torch.isnan", np.isnan, _boolean)
-_unary("torch.logical_not", np.logical_not, _boolean)
+_unary("torch.logical_not", np.logical_not, _boolean, lambda x: 1 - x)
 _unary("F.relu", lambda x: np.maximum(x, 0), like_input, partial(maximum, 0))
 _unary("F.sigmoid", sigmoid)
 _unary("F.silu", lambda x: x * sigmoid(x))
 _unary("F.softplus", lambda x: np.logaddexp(x, 0))
 _unary("F.mish", lambda x: x * np.tanh(np.logaddexp(x, 0)))
 
-_binary("torch.add", np.add, _arithmetic, operator.add, commutative=True)
-_binary("torch.sub", np.subtract, _arithmetic, operator.sub)
-_binary("torch.mul", np.multiply, _arithmetic, operator.mul, commutative=True)
+_binary("torch.add", np.add, _arithmetic, partial(float32, "add"), commutative=True)
+_binary("torch.sub", np.subtract, _arithmetic, partial(float32, "sub"))
+_binary("torch.mul", np.multiply, _arithmetic, partial(float32, "mul"), commutative=True)
 _binary("torch.pow", lambda a, b: np.power(a.astype(np.float64), b), lambda a, b: _result(a.dtype, a, b))
-_binary("torch.remainder", np.remainder, _arithmetic, operator.mod)
-_binary("torch.fmod", np.fmod, _arithmetic)
-_binary("torch.maximum", np.maximum, _promoted, maximum, commutative=True)
-_binary("torch.minimum", np.minimum, _promoted, minimum, commutative=True)
-_binary("torch.gt", np.greater, _boolean, operator.gt)
-_binary("torch.ge", np.greater_equal, _boolean, operator.ge)
-_binary("torch.eq", np.equal, _boolean, lambda a, b: not a - b, commutative=True)
-for _name in ("logical_and", "logical_or", "logical_xor"):
-    _binary(f"torch.{_name}", getattr(np, _name), _boolean, commutative=True)
+_binary("torch.remainder", np.remainder, _arithmetic, lambda a, b: a - _divide_sizes(a, b, rounding_mode="floor") * b)
+_binary("torch.fmod", np.fmod, _arithmetic, lambda a, b: a - _divide_sizes(a, b, rounding_mode="trunc") * b)
+_binary("torch.maximum", np.maximum, _promoted, partial(float32, "fmax"), commutative=True)
+_binary("torch.minimum", np.minimum, _promoted, partial(float32, "fmin"), commutative=True)
+_binary("torch.gt", np.greater, _boolean, lambda a, b: _is_positive(a - b))
+_binary("torch.ge", np.greater_equal, _boolean, lambda a, b: 1 - _is_positive(b - a))
+_binary("torch.eq", np.equal, _boolean, lambda a, b: 1 - _is_nonzero(a - b), commutative=True)
+for _name, _on_truths in {
+    "logical_and": minimum,
+    "logical_or": maximum,
+    "logical_xor": lambda a, b: abs(a - b),
+}.items():
+    _binary(f"torch.{_name}", getattr(np, _name), _boolean, _on_truths, commutative=True)
 
 
 def _quotient(a: Operand, b: Operand, *, rounding_mode: str | None) -> Descriptor:
@@ -109,10 +124,12 @@ def _quotient(a: Operand, b: Operand, *, rounding_mode: str | None) -> Descripto
 
 
 def _divide_sizes(a: Any, b: Any, *, rounding_mode: str | None) -> Any:
-    if rounding_mode == "floor" or (rounding_mode and isinstance(b, Sym) and a >= 0 and b >= 0):
-        return a // b
-    quotient = (a if isinstance(a, Sym) else Fraction(a)) / b
-    return math.trunc(quotient) if rounding_mode else quotient
+    if not rounding_mode:
+        return float32("div", a, b)
+    if b == 0:
+        raise Undecided(a)
+    a, b = (a, b) if b > 0 else (-a, -b)
+    return a // b if rounding_mode == "floor" else maximum(a, 0) // b - maximum(-a, 0) // b
 
 
 @_elementwise("torch.div", _quotient, symbolic=_on_sizes(_divide_sizes, 2))
@@ -126,13 +143,17 @@ def _selected(condition: Operand, a: Operand, b: Operand) -> Descriptor:
     return _result(_common_dtype(a, b), condition, a, b)
 
 
-@_elementwise("torch.where", _selected, symbolic=True)
+def _select_size(condition: Any, a: Any, b: Any) -> Any:
+    return condition * a + (1 - condition) * b if isinstance(condition, Sym) else a if condition else b
+
+
+@_elementwise("torch.where", _selected, symbolic=_on_sizes(_select_size, 3))
 def where(condition: Array, input: Array, other: Array) -> Array:
     return np.where(condition, input, other)
 
 
 def _cast_size(size: Any, *, dtype: str) -> Any:
-    return {"f": lambda x: x, "b": bool}.get(np.dtype(dtype).kind, math.trunc)(size)
+    return {"f": lambda x: x, "b": _is_nonzero}.get(np.dtype(dtype).kind, math.trunc)(size)
 
 
 @_elementwise("Tensor.to", lambda x, *, dtype: _result(np.dtype(dtype), x), symbolic=_on_sizes(_cast_size, 1))

@@ -6,25 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Dim, Shape, exact_quotient, is_static, known_at_least, product
+from .._ir.dims import Dim, Shape, is_static, known_at_least
 from .._ir.graph import Operand
 from .._ir.needs import Along, Elementwise
 from .._ir.schema import FLOAT, INT, Array, Descriptor
-from .._ir.sizes import at_least, broadcast, unify
+from .._ir.sizes import at_least, broadcast, reshaped, unify
 from .define import along, axes, axis, define_operator, expect, like_input, resized
 
 
 def _reshaped(x: Operand, *, shape: Shape) -> Descriptor:
-    total: Any = product(x.shape)
-    if -1 in shape:
-        rest = product(dim for dim in shape if dim != -1)
-        expect(shape.count(-1) == 1 and rest != 0, f"the shape {list(shape)} is ambiguous")
-        free = exact_quotient(total, rest)
-        shape = resized(shape, shape.index(-1), total // rest if free is None else free)
-    expect(all(dim >= 0 for dim in shape if isinstance(dim, int)), f"the shape {list(shape)} has a negative size")
-    if total != product(shape):
-        unify(total, product(shape), f"the element counts of {list(x.shape)} and {list(shape)}")
-    return Descriptor(x.dtype, shape)
+    expect(shape.count(-1) + (0 in shape) < 2, f"the shape {list(shape)} is ambiguous")
+    expect(all(dim >= -1 for dim in shape if isinstance(dim, int)), f"the shape {list(shape)} has a negative size")
+    return Descriptor(x.dtype, reshaped(x.shape, shape))
 
 
 @define_operator("Tensor.reshape", _reshaped, symbolic=True)

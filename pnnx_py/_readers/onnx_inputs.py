@@ -8,6 +8,7 @@ import onnx
 from .._errors import ModelError, OptionError, listing, suggestion
 from .._ir.fold import computing_dtype
 from .._ir.graph import Graph
+from .._ir.schema import plain
 from .onnx_check import readable
 from .onnx_file import dtype_of
 
@@ -21,8 +22,10 @@ def add_inputs(graph: Graph, values: Sequence[onnx.ValueInfoProto], given: Input
     names = [value.name for value in values]
     if "" in given and len(names) != 1:
         raise OptionError(f"the model has the inputs {listing(names)}; say which one the shape is for, as NAME=1,3,h,w")
-    given = {name or names[0]: shape for name, shape in given.items()}
-    for name in given.keys() - names:
+    if "" in given and names[0] in given:
+        raise OptionError(f"there are two shapes for {names[0]!r}")
+    given = {name or names[0]: plain(tuple(shape)) for name, shape in given.items()}
+    for name in sorted(given.keys() - names):
         raise OptionError(f"the model has no input {name!r}, only {listing(names)}{suggestion(name, names)}")
     declared = {value.name: _declared_shape(value, value.name in given) for value in values}
     settled: dict[int | str, int | str] = {}
@@ -77,8 +80,9 @@ def _batch_axis(shape: Sequence[int | str]) -> int | None:
 
 def _check_fits(name: str, declared: Sequence[int | str] | None, shape: Sequence[int | str]) -> None:
     for dim in shape:
-        if not (dim.isidentifier() if isinstance(dim, str) else dim > 0):
-            raise OptionError(f"in the shape of {name!r}, {dim!r} is neither a positive number nor a name")
+        if not (dim.isidentifier() if isinstance(dim, str) else isinstance(dim, int) and dim > 0):
+            hint = "ncnn has no empty tensors" if dim == 0 else "a name leaves an axis open, as in 1,3,h,w"
+            raise OptionError(f"in the shape of {name!r}, {dim!r} is neither a positive number nor a name; {hint}")
     if declared is not None and len(declared) != len(shape):
         raise OptionError(f"the input {name!r} has {len(declared)} axes, {list(declared)}, not {len(shape)}")
     for axis, (old, new) in enumerate(zip(declared or (), shape)):

@@ -77,6 +77,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "broadcast": sizes.broadcast,
     "assume": sizes.unify,
     "at_least": sizes.at_least,
+    "presumed_negative": sizes.presumed_negative,
     "divides": lambda a, b: dims.exact_quotient(b, a) is not None,
     "index": lambda items, item: items.index(item),
     "argsort": lambda items: tuple(sorted(range(len(items)), key=items.__getitem__)),

@@ -8,6 +8,7 @@ import numpy as np
 from .. import _limits
 from .._errors import Declined, PatternError, Refusal, ShapeError, UnsupportedError, listing
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
+from .._ir.respell import respell
 from .._ir.schema import find_schema, plain
 from .control import is_sequence
 from .driver import refusal, try_rules
@@ -64,8 +65,12 @@ def _waiting_behind(operator: Operator, waiting: set[Operator]) -> list[Operator
 def _raise_node(graph: Graph, operator: Operator, rules: RuleIndex) -> bool:
     node = f"{operator.origin.type} {listing([operator.origin.name])}"
     try:
+        known = len(graph.sizes.assumptions)
         with graph.deriving(operator):
-            return _Raiser(graph, rules).raise_(operator)
+            raised = _Raiser(graph, rules).raise_(operator)
+        if len(graph.sizes.assumptions) > known:
+            respell(graph)
+        return raised
     except ShapeError as error:
         raise ShapeError(f"the model is invalid at {node}: {error}") from None
     except PatternError as error:

@@ -50,6 +50,9 @@ class Example:
                 results = self._built.get(name, ())
                 for result in results if isinstance(results, tuple) else [results]:
                     self.graph.add_output(name, self._observed(result))
+        held = {dim for port in self.graph.inputs for dim in port.outputs[0].shape}
+        for size in (size for size in map(self.graph.sizes.open, self.sizes) if size not in held):
+            self._leaf(self._drawn((size,), np.zeros, np.float32), constant=False)  # ncnn can measure only blobs
 
     def __str__(self) -> str:
         shown = {name: getattr(value, "array", value) for name, value in (self.rule.constants | self.values).items()}

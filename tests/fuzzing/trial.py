@@ -4,7 +4,7 @@ import traceback
 from typing import NamedTuple
 
 import onnx
-from support import TOLERANCE, run_conversion
+from support import TOLERANCE, evaluated, run_conversion
 
 import pnnx_py
 from pnnx_py._verify.compare import relative_error
@@ -30,11 +30,14 @@ def judge(draft, model):
         conversion = pnnx_py.convert(model, input_shapes={x.name: x.shape for x in inputs})
         verdict = Verdict("right")
         for run in range(draft.runs):
-            sizes = {size: size_in_run(size, run) for x in inputs for size in x.shape}
-            if broken := [str(a) for a in conversion.graph.sizes.assumptions if not a.holds(sizes)]:
+            sizes = {size: size_in_run(size, run) for x in inputs for size in x.shape if isinstance(size, str)}
+            if broken := [claim for claim in conversion.manifest["assumes"] if not evaluated(claim, sizes)]:
                 verdict = Verdict("narrowed", ", ".join(broken))
                 continue
             wanted = [y.values[run] for y in outputs]
+            promised = [[evaluated(str(n), sizes) for n in port["shape"]] for port in conversion.manifest["outputs"]]
+            if promised != [list(y.shape) for y in wanted]:
+                return Verdict("wrong", f"the manifest promises the shapes {promised} in run {run}")
             results = run_conversion(conversion, [x.values[run] for x in inputs], [y.shape for y in wanted])
             for y, got, want in zip(outputs, results, wanted):
                 if (error := relative_error(got, want)) > TOLERANCE:

@@ -4,8 +4,8 @@ import itertools
 from functools import reduce
 from typing import Any
 
-from ..._ir.dims import Shape, is_static, known_at_least, product
-from ..._ir.sizes import unify
+from ..._ir.dims import Shape, is_static, known_at_least
+from ..._ir.sizes import reshaped, unify
 from ..._ops.define import axis, expect, resized
 from ..layer import RAW, Since, define_layer, integer, real, sizes, unchanged
 from ..size_expression import axis_names
@@ -21,12 +21,12 @@ def _stored_axis(name: str) -> Any:
 
 
 def _reshape(x: Shape, *_: Shape, shape_expr: Shape | None, **named: Any) -> Shape:
-    shape = shape_expr[::-1] if shape_expr else tuple(named[name] for name in "cdhw" if named[name] is not None)
+    """-1 takes up the rest. Outside an expression, 0 keeps the size of the axis of the same name."""
+    own = dict(zip(axis_names(len(x)), x))
+    plain = tuple(own.get(name, 0) if named[name] == 0 else named[name] for name in "cdhw" if named[name] is not None)
+    shape = shape_expr[::-1] if shape_expr else plain
     expect(shape and 0 not in shape, "Reshape needs sizes, and none of them 0")
-    if -1 in shape:
-        shape = resized(shape, shape.index(-1), product(x) // -product(shape))
-    unify(product(x), product(shape), f"the element counts of {list(x)} and {list(shape)}")
-    return shape
+    return reshaped(x, shape)
 
 
 def _crop(x: Shape, *_: Shape, **params: Any) -> Shape:

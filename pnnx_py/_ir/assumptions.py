@@ -1,0 +1,222 @@
+"""A graph's open sizes, and the assumptions under which its conversion is right.
+
+Assumptions about one size are settled by trying values. Those that determine a size become solutions, such as
+`total = past + new` or `h = 32*(h//32)`, with which shapes that must be equal are also spelled alike.
+"""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._errors import ShapeError
+from .dims import LARGEST_SIZE, Apply, Atom, Dim, Sym, Symbol, known_at_least, respelled, substitute, symbols_of
+
+_DENSE = 1 << 16  # every size up to this is tried, and a few beyond
+_DRAWS, _SPREAD = 2048, 13  # random sizes lie within 2**_SPREAD steps of their centre, and mostly close to it
+_GRID = 1 << 18  # combinations of several sizes that are tried
+_MOST_RESIDUES = 8
+
+
+class Assumption(NamedTuple):
+    left: Dim
+    relation: str  # "==" or ">="
+    right: Dim
+
+    def __str__(self) -> str:
+        return f"{self.left} {self.relation} {self.right}"
+
+    @property
+    def symbols(self) -> list[Symbol]:
+        return symbols_of([self.left, self.right])
+
+    def holds(self, sizes: Mapping[str, Any]) -> Any:
+        gap = substitute(self.left - self.right, sizes)
+        return gap == 0 if self.relation == "==" else gap >= 0
+
+
+class Sizes:
+    def __init__(self) -> None:
+        self.symbols: dict[str, Symbol] = {}
+        self.assumptions: list[Assumption] = []
+        self.solutions: list[tuple[Atom, Dim]] = []  # to be applied in order
+        self._fitting: dict[Symbol, Any] = {}  # the tried values that meet the assumptions about that symbol alone
+        self._points: dict[str, Any] | None = None
+
+    def open(self, name: str) -> Sym:
+        if name not in self.symbols:
+            self.symbols[name], self._points = Symbol(name, self), None
+        return self.symbols[name].dim
+
+    def solved(self, dim: Any) -> Any:
+        """`dim` in its simplest spelling, given all that is known now."""
+        return functools.reduce(lambda dim, pair: respelled(dim, dict([pair])), self.solutions, respelled(dim, {}))
+
+    def readable(self, dim: Dim) -> Any:
+        """Takes back solutions such as `h = 32*(h//32)`, which only the converter finds simpler."""
+        periodic = {symbol: pair for symbol in symbols_of([dim]) if (pair := _progression(self._values(symbol)))}
+        whole = {Apply("//", symbol.dim, step): (symbol.dim - rest) / step for symbol, (step, rest) in periodic.items()}
+        return math.floor(respelled(dim, whole))
+
+    def assume(self, given: Assumption) -> None:
+        new = Assumption(self.solved(given.left), given.relation, self.solved(given.right))
+        if not isinstance(new.left - new.right, Sym):
+            if not new.holds({}):
+                raise self._contradiction(given)
+        elif len(new.symbols) == 1:
+            self._narrow(new.symbols[0], new)
+        elif new not in self.assumptions and not self._implied(new):
+            self._relate(new)
+
+    def _values(self, symbol: Symbol) -> Any:
+        return self._fitting.get(symbol, _tried())
+
+    def _narrow(self, symbol: Symbol, new: Assumption) -> None:
+        before = self._values(symbol)
+        self._fitting[symbol] = fitting = before[new.holds({symbol.text: before})]
+        if not fitting.size:
+            raise self._contradiction(new)
+        if fitting.size == before.size:
+            return
+        self._record(new)
+        symbol.low = int(fitting[0])
+        if fitting[-1] < _DENSE * 3 // 4:  # a periodic condition, such as divisibility, has no last solution
+            symbol.high = int(fitting[-1])
+        if symbol.low == symbol.high:
+            self._solve(symbol, symbol.low)
+        elif (pair := _progression(fitting)) and pair != _progression(before):
+            self.solutions.append((symbol, symbol.dim // pair[0] * pair[0] + pair[1]))
+
+    def _implied(self, new: Assumption) -> bool:
+        if new.relation == ">=":
+            return known_at_least(new.left, new.right)
+        return _is_smooth(new) and bool(new.holds(self.points).all())
+
+    def _relate(self, new: Assumption) -> None:
+        for atom, value in _isolated(new.left - new.right) if new.relation == "==" else ():
+            if isinstance(atom, Apply) and atom.function != "//" and value in atom.operands:
+                other = sum(atom.operands) - value
+                self.assume(
+                    Assumption(other, ">=", value) if atom.function == "min" else Assumption(value, ">=", other)
+                )
+                return self._solve(atom, value)
+            if isinstance(atom, Symbol) and atom not in symbols_of([value]) and known_at_least(value, 1):
+                self._record(new)
+                return self._solve(atom, value)
+        parts = self._separated(new)
+        for part in parts:
+            self.assume(part)
+        return None if parts else self._record(new)
+
+    def _separated(self, new: Assumption) -> list[Assumption]:
+        """`(h//4)*(w//4)*16 == h*w` says one thing of each size: what is left once the others have sizes that fit."""
+        side = round(_GRID ** (1 / len(new.symbols)))
+        columns = np.meshgrid(*(self._values(symbol)[:side] for symbol in new.symbols), sparse=True, indexing="ij")
+        grid = {symbol.text: column for symbol, column in zip(new.symbols, columns)}
+        if not (_is_smooth(new) and (fits := new.holds(grid)).any()):
+            return []
+        fitting = {s: int(column.flat[n]) for s, column, n in zip(new.symbols, columns, np.argwhere(fits)[0])}
+        rests = [{other: size for other, size in fitting.items() if other != symbol} for symbol in fitting]
+        parts = [Assumption(respelled(new.left, rest), "==", respelled(new.right, rest)) for rest in rests]
+        for sizes in (grid, self.points):
+            if np.any(new.holds(sizes) != functools.reduce(np.logical_and, (part.holds(sizes) for part in parts))):
+                return []
+        return parts
+
+    def _record(self, new: Assumption) -> None:
+        self.assumptions.append(new)
+        self._points = None
+
+    def _solve(self, atom: Atom, value: Dim) -> None:
+        """What was assumed about the atom now holds of its value."""
+        self.solutions.append((atom, value))
+        for earlier in [assumption for assumption in self.assumptions if atom in assumption.symbols]:
+            self.assume(earlier)
+
+    def _contradiction(self, *new: Assumption) -> ShapeError:
+        return ShapeError(f"no input size meets {' and '.join(map(str, [*self.assumptions, *new]))}")
+
+    @property
+    def points(self) -> dict[str, Any]:
+        """Many sizes that meet every assumption, as an array for each name. The smallest are among them."""
+        self._points = self._points or self._draw(dict.fromkeys(self.symbols, 1))
+        return self._points
+
+    def sample(self, near: int, *, alike: bool = False) -> dict[str, int]:
+        """Sizes that meet every assumption, close to `near` and, unless `alike`, different from one another."""
+        centres = {name: near + (not alike) * n * (near // 4 + 1) for n, name in enumerate(self.symbols)}
+        points = self._draw(centres)
+        best = np.argmin(sum(np.abs(points[name] - centre) for name, centre in centres.items()))
+        return {name: int(points[name][best]) for name in self.symbols}
+
+    def _draw(self, centres: Mapping[str, int]) -> dict[str, Any]:
+        """Symbol by symbol, drops the draws that break an assumption and repeats the others in their place."""
+        if not self.symbols:
+            return {}
+        random, points = np.random.default_rng(0), dict[str, Any]()
+        derived = {a: self.solved(v) for a, v in self.solutions if isinstance(a, Symbol) and a not in symbols_of([v])}
+        for symbol in sorted(self.symbols.values(), key=derived.__contains__):
+            values = self._values(symbol)
+            steps = (2 ** (_SPREAD * random.random(_DRAWS) ** 2) - 1).astype(int) * random.choice([-1, 1], _DRAWS)
+            places = np.abs(np.abs(values - centres[symbol.text]).argmin() + steps * (np.arange(_DRAWS) > 0))
+            drawn = substitute(derived[symbol], points) if symbol in derived else values[places % values.size]
+            points[symbol.text], kept = np.broadcast_to(drawn, _DRAWS), np.ones(_DRAWS, bool)
+            for assumption in self.assumptions:
+                if symbol in assumption.symbols and all(s.text in points for s in assumption.symbols):
+                    kept &= assumption.holds(points)
+            if not kept.any():
+                raise self._contradiction()
+            points = {name: np.resize(sizes[kept], _DRAWS) for name, sizes in points.items()}
+        return points
+
+    def conditions(self) -> list[str]:
+        """The assumptions as a reader wants them: Python expressions over the names of the open sizes."""
+        summaries = {symbol: _summary(symbol, fitting) for symbol, fitting in self._fitting.items()}
+        rest = [a for a in self.assumptions if len(a.symbols) > 1 or summaries[a.symbols[0]] is None]
+        texts = [f"{self.readable(a.left)} {a.relation} {self.readable(a.right)}" for a in rest]
+        return list(dict.fromkeys([*(text for summary in summaries.values() for text in summary or ()), *texts]))
+
+
+@functools.cache
+def _tried() -> Any:
+    return np.concat([np.arange(1, _DENSE), *(np.arange(64) + (1 << bits) for bits in range(16, 25))])
+
+
+def _is_smooth(claim: Assumption) -> bool:
+    """A bound may lie beyond the sizes that are drawn, so only equations without one can be judged by trial."""
+    return claim.relation == "==" and "min(" not in str(claim) and "max(" not in str(claim)
+
+
+def _isolated(gap: Any) -> Iterator[tuple[Atom, Dim]]:
+    """The atoms for which `gap == 0` can be solved, each with its value."""
+    for monomial, factor in gap.terms.items():
+        if len(monomial) == 1 and abs(factor) == 1:
+            yield monomial[0], monomial[0].dim - gap * factor
+
+
+def _progression(values: Any) -> tuple[int, int] | None:
+    """The step above 1 that all the values share, and their remainder."""
+    step = 1 if np.any(np.diff(values[:64]) == 1) else int(np.gcd.reduce(np.diff(values)))
+    return (step, int(values[0]) % step) if step > 1 else None
+
+
+def _summary(symbol: Symbol, fitting: Any) -> list[str] | None:
+    """A range and some remainders, if those give exactly the fitting values."""
+    name, low, high, tried = symbol.text, symbol.low, symbol.high, _tried()
+    if low == high:
+        return [f"{name} == {low}"]
+    for count in range(1, min(fitting.size, _MOST_RESIDUES + 1)):
+        period = int(fitting[count]) - low
+        residues = sorted((fitting[:count] % period).tolist())
+        periodic = tried[np.isin(tried % period, residues)]
+        if np.array_equal(periodic[(periodic >= low) & (periodic <= high)], fitting):
+            remainder = f"{name} % {period} " + (f"== {residues[0]}" if count == 1 else f"in {tuple(residues)}")
+            claims = {
+                f"{name} >= {low}": low > periodic[0],
+                f"{name} <= {high}": high < LARGEST_SIZE,
+                remainder: period > 1,
+            }
+            return [claim for claim, needed in claims.items() if needed]
+    return None

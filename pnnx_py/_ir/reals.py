@@ -1,0 +1,116 @@
+"""Open sizes in float arithmetic, as in `floor(h*0.7)`. Each step is rounded to float32, as in the model."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from .dims import Atom, Sym, Undecided, bounds, maximum, minimum, substitute
+
+# Each function on arrays, and on polynomials where its result is one.
+FUNCTIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any] | None]] = {
+    "add": (np.add, operator.add),
+    "sub": (np.subtract, operator.sub),
+    "mul": (np.multiply, operator.mul),
+    "div": (np.divide, operator.truediv),
+    "fmin": (np.minimum, minimum),
+    "fmax": (np.maximum, maximum),
+    "sqrt": (np.sqrt, None),
+    "floor": (np.floor, math.floor),
+    "ceil": (np.ceil, math.ceil),
+}
+_WHOLE = ("floor", "ceil")
+_FAR = 2**62
+
+
+def _computed(function: str, *operands: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return FUNCTIONS[function][0](*(np.asarray(x, np.float32) for x in operands))
+
+
+class Rounded(Atom):
+    def __init__(self, function: str, *operands: Any) -> None:
+        words = (str(x if isinstance(x, Sym) else np.float32(x)) for x in operands)
+        super().__init__(f"{function}({','.join(words)})")
+        self.function, self.operands = function, operands
+
+    def bounds(self) -> tuple[Any, Any]:
+        ranges = [bounds(x) if isinstance(x, Sym) else (x, x) for x in self.operands]
+        corners = [float(_computed(self.function, *corner)) for corner in itertools.product(*ranges)]
+        if not all(map(math.isfinite, corners)) or (self.function == "div" and ranges[1][0] <= 0 <= ranges[1][1]):
+            return -_FAR, _FAR
+        return (int(min(corners)), int(max(corners))) if self.function in _WHOLE else (min(corners), max(corners))
+
+    def at(self, sizes: Mapping[str, Any]) -> Any:
+        result = _computed(self.function, *substitute(self.operands, sizes))
+        result = np.nan_to_num(result).astype(np.int64) if self.function in _WHOLE else result
+        return result if result.ndim else result.item()
+
+    def rebuilt(self, *operands: Any) -> Any:
+        return float32(self.function, *operands)
+
+
+def float32(function: str, *operands: Any) -> Any:
+    """The function of sizes and numbers: a polynomial if nothing is lost to rounding, and otherwise a `Real`."""
+    exact = FUNCTIONS[function][1]
+    if not any(isinstance(x, Sym) for x in operands):
+        whole = function in _WHOLE or (function not in ("div", "sqrt") and all(type(x) is int for x in operands))
+        return exact(*operands) if whole and exact else float(_computed(function, *operands))
+    if exact and not any(isinstance(x, Real) for x in operands):
+        try:
+            if (denominator := (result := exact(*operands)).denominator) & (denominator - 1) == 0:
+                return result
+        except (Undecided, ZeroDivisionError):
+            pass
+    if function not in _WHOLE:
+        return Real(Rounded(function, *operands))
+    inner = operands[0].atom
+    if inner.function == "div" and all(map(_is_whole, inner.operands)) and bounds(inner.operands[1])[0] > 0:
+        a, b = (x if isinstance(x, Sym) else int(x) for x in inner.operands)
+        return a // b if function == "floor" else (a + b - 1) // b
+    return Rounded(function, *operands).dim
+
+
+def _is_whole(x: Any) -> bool:
+    return bool((x if isinstance(x, Sym) else Fraction(x)).denominator == 1)
+
+
+def _method(function: str, reflected: bool = False) -> Any:
+    def apply(*operands: Any) -> Any:
+        return (
+            NotImplemented
+            if isinstance(operands[-1], np.ndarray)
+            else float32(function, *operands[:: 1 - 2 * reflected])
+        )
+
+    return apply
+
+
+class Real(Sym):
+    """A rounded result. It takes part in no polynomial until `floor` or `ceil` makes it whole."""
+
+    denominator: Any = math.inf
+
+    def __init__(self, atom: Rounded) -> None:
+        super().__init__({(atom,): 1})
+        self.atom = atom
+
+    def at(self, sizes: Mapping[str, Any]) -> Any:
+        return self.atom.at(sizes)
+
+    def never_negative(self) -> bool:
+        return bool(self.atom.bounds()[0] >= 0)
+
+    __add__, __sub__, __mul__, __truediv__ = map(_method, ("add", "sub", "mul", "div"))
+    __radd__, __rsub__, __rmul__, __rtruediv__ = map(
+        functools.partial(_method, reflected=True), ("add", "sub", "mul", "div")
+    )
+    __floor__, __ceil__ = map(_method, _WHOLE)
+    __floordiv__ = __rfloordiv__ = Sym._undecided

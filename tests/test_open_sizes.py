@@ -1,0 +1,222 @@
+"""Models that are converted once and run at many sizes, and what their conversion assumes."""
+
+import itertools
+
+import numpy as np
+import pytest
+from support import check, evaluated, layers, model_of, rand, random_feeds
+
+import pnnx_py
+from pnnx_py._verify.runtimes import run_onnx
+
+END = 2**63 - 1
+
+
+def sweep(model, assumes, input_shapes=None, **ranges):
+    """Right at every size that the assumptions allow; and they forbid only sizes at which the model cannot run."""
+    points = [dict(zip(ranges, values)) for values in itertools.product(*ranges.values())]
+    allowed = [sizes for sizes in points if all(evaluated(claim, sizes) for claim in assumes)]
+    conversion = check(model, *[random_feeds(model, **sizes) for sizes in allowed], input_shapes=input_shapes)
+    assert allowed and conversion.manifest["assumes"] == assumes
+    for sizes in allowed:
+        outputs = run_onnx(model.SerializeToString(), random_feeds(model, **sizes))
+        promised = [[evaluated(str(dim), sizes) for dim in port["shape"]] for port in conversion.manifest["outputs"]]
+        assert promised == [list(y.shape) for y in outputs]
+    return conversion
+
+
+def test_a_skip_connection_needs_a_divisible_size():
+    model = model_of(
+        """(float[1,16,h,w] x) => (y) {
+            low = MaxPool<kernel_shape=[4,2], strides=[4,2]>(x)
+            up = Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(low, , scales)
+            y = Concat<axis=1>(x, up)
+        }""",
+        scales=[1.0, 1, 4, 2],
+    )
+    conversion = sweep(model, ["h % 4 == 0", "w % 2 == 0"], h=range(1, 10), w=range(1, 5))
+    assert conversion.manifest["inputs"][0]["shape"] == [1, 16, "h", "w"]
+    assert conversion.manifest["outputs"][0]["shape"] == [1, 32, "h", "w"]
+
+
+def test_rounding_up_allows_several_remainders():
+    model = model_of(
+        """(float[1,4,n] x) => (y) {
+            half = Conv<strides=[2]>(x, w)
+            quarter = Conv<strides=[2]>(half, w)
+            up = ConvTranspose<strides=[2]>(quarter, u)
+            y = Concat<axis=1>(half, up)
+        }""",
+        w=rand(4, 4, 1),
+        u=rand(4, 4, 2),
+    )
+    sweep(model, ["n % 4 in (0, 3)"], n=range(1, 10))
+
+
+def test_a_position_table_bounds_the_length():
+    model = model_of(
+        "(float[1,n,16] x) => (y) { n = Shape<start=1, end=2>(x) rows = Slice(table, zero, n) y = Add(x, rows) }",
+        table=rand(12, 16),
+        zero=[0],
+    )
+    sweep(model, ["n <= 12"], n=[1, 2, 11, 12, 13])
+
+
+def test_a_mask_spans_the_past_and_the_new_tokens():
+    model = model_of(
+        """(float[1,total,1] mask, float[1,past,16] old, float[1,seq,16] new) => (y) {
+            all = Concat<axis=1>(old, new)
+            y = Mul(all, mask)
+        }"""
+    )
+    conversion = sweep(model, ["past+seq == total"], total=range(2, 6), past=range(1, 4), seq=range(1, 3))
+    assert conversion.manifest["inputs"][0]["shape"] == [1, "total", 1]
+
+
+@pytest.mark.parametrize(
+    ("body", "assumes"),
+    [
+        ("y = Squeeze(x)", ["n >= 2"]),
+        ("y = Squeeze(x, one)", ["n == 1"]),
+        ("y = Add(x, column)", ["n == 3"]),
+        ("y = Slice(x, two, end, one)", ["n >= 3"]),
+        ("y = Slice(x, zero, two, one)", []),
+        ("y = Slice(x, minus, end, one)", []),
+        ("n = Shape<start=1, end=2>(x) k = Sub(n, two) y = Slice(x, k, end, one)", ["n >= 2"]),
+        ("y = Reshape(x, pairs)", ["n % 2 == 0"]),
+    ],
+)
+def test_small_sizes_are_right_or_assumed_away(body, assumes):
+    weights = {"zero": [0], "one": [1], "two": [2], "minus": [-2], "end": [END], "pairs": [-1, 32]}
+    sweep(model_of(f"(float[1,n,16] x) => (y) {{ {body} }}", column=rand(3, 1), **weights), assumes, n=range(1, 7))
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        "t = Mul(f, tenths) r = Ceil(t)",
+        "t = Mul(f, tenths) u = Add(t, unit) r = Floor(u)",
+        "t = Div(f, three) r = Ceil(t)",
+        "t = Div(unit, f) u = Mul(t, f) r = Add(u, unit)",  # 1/41*41 is just below 1
+        "r = Sqrt(f)",
+        "big = Greater(f, three) r = Where(big, f, unit)",
+    ],
+)
+def test_float_arithmetic_on_sizes_rounds_as_the_model_does(count):
+    model = model_of(
+        f"""(float[1,n] x) => (y, r) {{
+            n = Shape<start=1>(x)
+            f = Cast<to=1>(n)
+            {count}
+            k = Cast<to=7>(r)
+            y = Slice(x, zero, k, one)
+        }}""",
+        zero=[0],
+        one=[1],
+        tenths=0.7,
+        three=3.0,
+        unit=1.0,
+    )
+    conversion = check(model, *[{"x": rand(1, n)} for n in (1, 2, 3, 9, 10, 20, 41, 47, 90)])
+    assert conversion.manifest["assumes"] == []
+
+
+def test_sizes_are_values_of_any_sign():
+    model = model_of(
+        """(float[1,n,m] x) => (y, z) {
+            n = Shape<start=1, end=2>(x)
+            m = Shape<start=2>(x)
+            gap = Sub(n, m)
+            y = Div(gap, two)
+            f = Cast<to=1>(n)
+            z = Mul(f, table)
+        }""",
+        two=[2],
+        table=rand(64, 64),
+    )
+    conversion = sweep(model, [], n=[1, 4, 9], m=[1, 6])
+    assert len(layers(conversion)) < 60
+
+
+def test_window_partition_at_rank_6():
+    model = model_of(
+        """(float[1,h,w,16] x) => (y) {
+            size = Shape<start=1, end=3>(x)
+            counts = Div(size, four)
+            rows, columns = Split<num_outputs=2>(counts)
+            apart = Concat<axis=0>(one, rows, four, columns, four, minus)
+            blocks = Reshape(x, apart)
+            moved = Transpose<perm=[0,1,3,2,4,5]>(blocks)
+            y = Reshape(moved, windows)
+        }""",
+        one=[1],
+        four=[4],
+        minus=[16],
+        windows=[-1, 16, 16],
+    )
+    conversion = sweep(model, ["h % 4 == 0", "w % 4 == 0"], h=[4, 6, 16], w=[4, 12])
+    assert layers(conversion) == ["Reshape", "Permute", "Reshape"]
+
+
+def reshapes(conversion):
+    return [layer for layer in conversion.graph if layer.type == "ncnn.Reshape"]
+
+
+def test_reshape_needs_no_expression_where_0_and_minus_1_suffice():
+    model = model_of(
+        "(float[1,c,h,w] x) => (y) { c = Shape<end=2>(x) s = Concat<axis=0>(c, rest) y = Reshape(x, s) }", rest=[1, -1]
+    )
+    (layer,) = reshapes(sweep(model, [], c=[1, 16], h=[1, 3], w=[4]))
+    assert [layer.params[name] for name in ("c", "h", "w", "shape_expr")] == [0, 1, -1, None]
+
+
+def test_packed_channels_survive_the_loss_of_an_axis():
+    model = model_of("(float[c,1,h,16] x) => (y) { y = Transpose<perm=[1,2,3,0]>(x) }")
+    check(model, {"x": rand(24, 1, 2, 16)}, input_shapes={"x": ["c", 1, "h", 16]})
+
+
+def test_a_lost_size_is_read_from_one_line_of_the_input():
+    model = model_of(
+        """(float[1,16,h,w] x) => (y) {
+            s = Shape(x)
+            flat = Reshape(x, tokens)
+            soft = Softmax(flat)
+            y = Reshape(soft, s)
+        }""",
+        tokens=[1, 16, -1],
+    )
+    last = reshapes(sweep(model, [], h=[1, 5], w=[1, 16]))[-1]
+    assert len(last.inputs) == 2 and sum(size != 1 for size in last.inputs[1].shape) == 1
+
+
+def test_an_open_batch():
+    model = model_of(
+        """(float[batch,16,h,5] x) => (y) {
+            features = Conv<pads=[1,1,1,1]>(x, w)
+            normal = InstanceNormalization(features, gamma, gamma)
+            y = MaxPool<kernel_shape=[1,2]>(normal)
+        }""",
+        w=rand(16, 16, 3, 3),
+        gamma=rand(16),
+    )
+    sweep(model, [], {"x": ["batch", 16, "h", 5]}, batch=[1, 2, 4], h=[1, 6])
+
+
+def test_sizes_that_nothing_meets_are_an_error():
+    model = model_of("(float[1,n] x) => (y, z) { y = Add(x, a) z = Concat<axis=0>(x, b) }", a=rand(3), b=rand(1, 4))
+    with pytest.raises(pnnx_py.ShapeError, match="Concat"):
+        pnnx_py.convert(model)
+
+
+def test_the_text_form_keeps_rounded_sizes():
+    model = model_of(
+        """(float[1,n] x) => (y) {
+            n = Shape<start=1>(x) f = Cast<to=1>(n) t = Mul(f, tenths) r = Ceil(t) k = Cast<to=7>(r)
+            y = Slice(x, zero, k, one)
+        }""",
+        zero=[0],
+        one=[1],
+        tenths=0.7,
+    )
+    graph = pnnx_py.from_text(pnnx_py.to_text(pnnx_py.load(model)))
+    assert np.array_equal(pnnx_py.evaluate(graph, [rand(1, 10)], {"n": 10})[0], rand(1, 10)[:, :7])
