@@ -72,3 +72,11 @@ def layers(conversion):
     """The layer types in order, without the plumbing."""
     types = [operator.type.removeprefix("ncnn.") for operator in conversion.graph]
     return [type_ for type_ in types if type_ not in ("pnnx.Input", "pnnx.Output", "Split")]
+
+
+def node_model(op_type, shape, weights=(), **attributes):
+    """One node, which reads the float input `x` and then the weights. A name in `shape` is an open size."""
+    weights = dict(weights)
+    model = model_of(f"(float[{','.join(map(str, shape))}] x) => (y) {{ y = Identity(x) }}", 22, **weights)
+    model.graph.node[0].CopyFrom(onnx.helper.make_node(op_type, ["x", *weights], ["y"], **attributes))
+    return model

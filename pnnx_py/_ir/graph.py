@@ -173,7 +173,8 @@ class Graph:
         if values is None:
             outputs = [Operand(descriptor) for descriptor in descriptors]
             operator = self.link(type_, operands, outputs, params)
-            operator.exact |= schema.exact or any(x and x.dtype.kind in "iu" for x in (*operands, *outputs))
+            integral = any(x and x.dtype.kind in "iu" for x in (*operands, *outputs))
+            operator.exact |= integral if schema.exact is None else schema.exact
         else:
             outputs = [self.constant(value, descriptor.dtype) for value, descriptor in zip(values, descriptors)]
         return outputs[0] if isinstance(inferred, Descriptor) else tuple(outputs)

@@ -44,7 +44,7 @@ class Schema:
     spell: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # (value, rank) to its one spelling
     layout: Need | None = None
     commutative: bool = False
-    exact: bool = False  # it works on positions, whatever their type, so 16-bit storage must spare it
+    exact: bool | None = None  # whether 16-bit storage must spare it; by default, if it takes or gives integers
     has_body: bool = False  # it is defined by a function, through which it can be expanded
     level: Callable[..., Params] = lambda params, inputs: params  # fills in the defaults that depend on shapes
 

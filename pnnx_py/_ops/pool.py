@@ -109,7 +109,8 @@ def _adaptive_flops(y: Operand, x: Operand, *, output_size: Ints, **_: Any) -> A
 
 for _n in RANKS:
     _window = {"kernel_size": per_axis(_n), "stride": per_axis(_n), "padding": padding_of(_n)}
-    _sliding: Any = {"layout": Sample(_n, channelwise=True), "flops": _window_flops}
+    # Indices, which are mostly unread, must not keep the values out of 16-bit storage.
+    _sliding: Any = {"layout": Sample(_n, channelwise=True), "flops": _window_flops, "exact": False}
     _adaptive: Any = _sliding | {"spell": {"output_size": per_axis(_n)}, "flops": _adaptive_flops}
     define_operator(f"F.max_pool{_n}d", _pooled, spell=_window | {"dilation": per_axis(_n, 1)}, **_sliding)(max_pool)
     define_operator(f"F.avg_pool{_n}d", _pooled, spell=_window, **_sliding)(avg_pool)

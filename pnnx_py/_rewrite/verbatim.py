@@ -83,6 +83,9 @@ class VerbatimMatch:
         type_ = resolve_type(line.type, self.stage, matching=True)
         positional, named, params, weights = _parts(line, type_)
         schema, everything = find_schema(type_), params.pop("%*", None)
+        for key in sorted(_IMPLIED & line.items.keys() - params.keys()):
+            if line.items[key].isdigit():
+                raise where.error(f"{key} is only implied by the weights; write {key}=* and guard their shape")
         keywords: dict[str, Any] = {key: _term(where, schema, key, read_value(text)) for key, text in params.items()}
         for key in weights:
             is_input = schema and key in schema.inputs

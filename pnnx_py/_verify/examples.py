@@ -172,7 +172,7 @@ class Example:
         if call.schema and call.schema.infer:
             try:
                 results = self.graph.add(call.type, *inputs, **params)
-            except ShapeError as error:
+            except (ShapeError, TypeError) as error:
                 raise self.where.error(f"the example does not fit {call.type}: {error}") from error
             return results if isinstance(results, tuple) else (results,)
         outputs = [Operand() for _ in range(self.values.get("outputs", max(len(call.outputs), 1)))]
@@ -181,8 +181,18 @@ class Example:
 
 def _keys(clause: Clause) -> dict[str, ast.expr]:
     match parse(clause.head, f"_({clause.joined.text})"):
-        case ast.Expr(ast.Call(ast.Name(), [], keywords)) if all(keyword.arg for keyword in keywords):
-            return {str(keyword.arg): keyword.value for keyword in keywords}
+        case ast.Expr(ast.Call(ast.Name(), [], keywords)):
+            return {name: node for keyword in keywords for name, node in _named(clause, keyword)}
+    raise clause.head.error("expected `name=value, ...`")
+
+
+def _named(clause: Clause, keyword: ast.keyword) -> list[tuple[str, ast.expr]]:
+    """pnnx's names, such as `0` and `op_0.weight`, are no identifiers, and come as `**{"0": value}`."""
+    match keyword:
+        case ast.keyword(str(name), node):
+            return [(name, node)]
+        case ast.keyword(None, ast.Dict(keys, nodes)) if all(isinstance(key, ast.Constant) for key in keys):
+            return [(str(ast.literal_eval(key)), node) for key, node in zip(keys, nodes) if key]
     raise clause.head.error("expected `name=value, ...`")
 
 
