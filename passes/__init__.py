@@ -4,6 +4,7 @@ from pnnx_py import Pass, RulePass
 
 from .blobs import place_constants, split_blobs
 from .duplicates import merge_duplicates
+from .early_slices import slice_early
 from .integers import read_integers
 from .layout import infer_layout
 from .precision import widen_blobs
@@ -20,6 +21,7 @@ PASSES = (
     RulePass("fuse", "optimize", ("optimize/fuse", "optimize/simplify")),
     RulePass("fold", "optimize", ("optimize/fold", "optimize/simplify")),
     RulePass("make_planar", "optimize", ("optimize/planar", "optimize/simplify")),
+    Pass("slice_early", slice_early),
     RulePass("decompose", "decompose", ("decompose", "optimize/simplify"), required=True),
     Pass("compute_sizes", compute_sizes, required=True),
     Pass("share_weights", share_weights),

@@ -63,11 +63,7 @@ class Settler:
             return self._in_order(View(moved, view.shape, pieces))
         # A permute of the axes that the source has, or that the target wants, saves a reshape.
         if axes := _axes_within(sizes, source.shape):
-            dims = tuple(axis for n in order for axis in axes[n])
-            if tuple(source.shape[dim] for dim in dims) == view.shape or not _axes_within(
-                [r.size for r in runs], view.shape
-            ):
-                return self._permuted(source, source.shape, dims)
+            return self._permuted(source, source.shape, [axis for n in order for axis in axes[n]])
         if axes := _axes_within([run.size for run in runs], view.shape):
             stored = [axis for n in range(len(runs)) for axis in axes[order.index(n)]]
             return self._permuted(

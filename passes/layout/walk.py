@@ -6,6 +6,7 @@ from typing import Any
 
 from pnnx_py import Graph, Operand, Operator, Shape, needs, product
 
+from .ahead import suits_next_reader
 from .frame import Frame, Kind, arranged, frame_for, grouped, pieces_for, stored_shape, view_of
 from .ports import mat_axes
 from .settle import MAT_AXES, Settler
@@ -150,12 +151,22 @@ class _Walk:
         return [self.settler.reshape(view_of(result, frame, kept), operator.outputs[0].shape)]
 
     @_place.register
-    def _rows(self, _: needs.Rows, operator: Operator) -> list[View]:
-        view = self._view(operator.operands[0])
-        last = len(view.shape) - 1
-        rows = [piece for piece in view.in_memory_order() if piece.axis != last]
-        frame = [rows] * bool(rows) + [[Piece(view.shape[-1], (), (last,))]]
-        return self._views_of(operator, self._add(operator, [self._framed(view, frame)]), frame)
+    def _rows(self, need: needs.Rows, operator: Operator) -> list[View]:
+        view, y = self._view(operator.operands[0]), operator.outputs[0]
+        features = [Piece(view.shape[-1], (), (y.rank - 1,))]
+        logical = tuple(piece for piece in view.pieces if piece.axis != y.rank - 1)
+        rows = [piece for piece in view.in_memory_order() if piece in logical]
+        if len(view._replace(pieces=logical).runs()) > 2:
+            rows = list(logical)  # windows are gathered once, not after each projection
+        frame, turned = [rows] * bool(rows) + [features], [features, [], rows]
+        wants_turned = rows and y.shape[-1] != 1 and suits_next_reader(view_of(y, turned, y.shape), y)
+        if wants_turned and not need.transposable and len(rows) == 2 and not _last_is_innermost(view):
+            frame = [rows[:1], rows[1:], features]  # a feature map turns there and back with no reshape
+        results = self._add(operator, [self._framed(view, frame)])
+        if wants_turned and need.transposable:
+            columns = self.graph.add("Tensor.permute", results[0], dims=(1, 0))
+            return [view_of(self._settled(columns, stored_shape(turned, y.shape)), turned, y.shape)]
+        return self._views_of(operator, results, frame)
 
     @_place.register
     def _matrices(self, need: needs.Matrices, operator: Operator) -> list[View]:

@@ -23,6 +23,8 @@ class Reducing(NamedTuple):
 class Rows(NamedTuple):
     """Works on the last axis of its first input; the other axes may be merged in any order."""
 
+    transposable: bool = False  # whether the layer reads and writes columns for free
+
 
 class Matrices(NamedTuple):
     """Works on the last two axes of every input; the others broadcast."""

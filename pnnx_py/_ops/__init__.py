@@ -1,6 +1,7 @@
 """The core vocabulary: pnnx's names with PyTorch's meanings. Importing a module registers its operators."""
 
 from . import (
+    attention,
     columns,
     conv,
     elementwise,
@@ -17,6 +18,7 @@ from . import (
 )
 
 __all__ = [
+    "attention",
     "columns",
     "conv",
     "elementwise",

@@ -21,7 +21,7 @@ def _projected(x: Operand, weight: Operand, bias: Operand | None = None) -> Desc
     return Descriptor(x.dtype, (*x.shape[:-1], weight.shape[0]))
 
 
-@define_operator("F.linear", _projected, layout=Rows(), flops=_multiply_adds)
+@define_operator("F.linear", _projected, layout=Rows(transposable=True), flops=_multiply_adds)
 def linear(input: Array, weight: Array, bias: Array | None = None) -> Any:
     return input @ weight.T + (0 if bias is None else bias)
 

@@ -19,10 +19,12 @@ def _inner_product(x: Shape, *, num_output: int, weight_data_size: int, **_: Any
 def _gemm(*blobs: Shape, **p: Any) -> Shape:
     given = list(blobs)
     a, b = (given.pop(0) if p[name] is None else p[name].shape for name in ("A_data", "B_data"))
-    expect(len(a) == len(b) == 2, "Gemm takes matrices")
+    expect(all(len(x) == 2 or x[1:-1] == (1,) for x in (a, b)), "Gemm takes [h, w] or [c, 1, w]")
+    a, b = (a[0], a[-1]), (b[0], b[-1])
     (m, k), (inner, n) = a[:: -1 if p["transA"] else 1], b[:: -1 if p["transB"] else 1]
     unify(k, inner, "the inner sizes")
-    return (n, m) if p["output_transpose"] else (m, n)
+    rows, columns = (n, m) if p["output_transpose"] else (m, n)
+    return (rows, 1, columns) if p["output_N1M"] else (rows, columns)
 
 
 def _mat_mul(a: Shape, b: Shape, *, transB: int) -> Shape:
@@ -30,6 +32,19 @@ def _mat_mul(a: Shape, b: Shape, *, transB: int) -> Shape:
     inner, n = b[:-3:-1] if transB else b[-2:]
     unify(a[-1], inner, "the inner sizes")
     return (*broadcast(a[:-2], b[:-2]), a[-2], n)
+
+
+def _sdpa(q: Shape, k: Shape, v: Shape, *mask: Shape, attn_mask: int, **_: Any) -> Shape:
+    expect(len(q) == len(k) == len(v) == 3 and len(mask) == attn_mask, "SDPA takes stacks of matrices")
+    for sizes in mask:
+        expect(sizes[:-2] in ((), (1,), q[:1]), "SDPA takes one mask, or one for each head")
+        unify(product(sizes[-2:]), q[1] * k[1], "the mask and the scores")
+    return (*q[:2], v[2])
+
+
+def _rotary_embed(x: Shape, *tables: Shape, **_: Any) -> Shape:
+    expect(len(x) == 3 and all(table[1:] == (x[2] // 2,) for table in tables), "the tables need a column for each pair")
+    return x
 
 
 define_layer(
@@ -57,9 +72,12 @@ define_layer(
     constantN=integer(8, 0),
     constantK=integer(9, 0),
     constant_broadcast_type_C=integer(10, 0),
+    output_N1M=integer(11, 0),
     output_transpose=integer(14, 0),
     A_data=TAGGED,
     B_data=TAGGED,
     C_data=TAGGED,
 )
 define_layer("MatMul", _mat_mul, transB=integer(0, 0))
+define_layer("SDPA", _sdpa, attn_mask=integer(5, 0), scale=real(6, 0.0))
+define_layer("RotaryEmbed", _rotary_embed, interleaved=integer(0, 0))
