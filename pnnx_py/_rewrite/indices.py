@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._ir.dims import Dim, bounds, product
 from .._ir.graph import INPUT, Operand
 from .._ir.schema import Array
 from .functions import building, define_function
@@ -83,3 +84,26 @@ def unexpanded(builder: Builder, x: Operand) -> Any:
             shape = tuple([1 if size == 1 else next(sizes) for size in x.shape])
             return x if shape == x.shape else graph.add("Tensor.reshape", inner, shape=shape)
     return x
+
+
+@define_function
+def upper_bound(size: Dim) -> Any:
+    return bounds(size)[1]
+
+
+@define_function
+def offsets(x: Operand, depth: int = 8) -> tuple[tuple[Operand | None, int, Any], ...]:
+    """Each element as `(tensor, n, offset)`: the n-th element of that tensor plus a constant, or a constant alone."""
+    if x.value is not None:
+        return tuple((None, 0, value) for value in x.value.ravel().tolist())
+    source = x.producer
+    if source and depth and x.rank <= 1 and all(operand.dtype.kind == "i" for operand in source.operands):
+        parts = [offsets(operand, depth - 1) for operand in source.operands]
+        if source.type in ("Tensor.reshape", "Tensor.to", "torch.cat"):
+            return tuple(itertools.chain(*parts))
+        if source.type in ("torch.add", "torch.sub"):
+            sign = 1 if source.type == "torch.add" else -1
+            for moving, fixed in (parts, parts[::-1])[: 1 + (sign > 0)]:
+                if len(moving) >= len(fixed) and all(tensor is None for tensor, _, _ in fixed):
+                    return tuple((t, n, a + sign * b) for (t, n, a), (_, _, b) in zip(moving, itertools.cycle(fixed)))
+    return tuple((x, n, 0) for n in range(int(product(x.shape))))

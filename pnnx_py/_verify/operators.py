@@ -19,6 +19,7 @@ from .._readers.onnx_graph import node_of
 from .runtimes import run_ncnn_text, run_onnx
 
 _CONTRIB = "com.microsoft"
+_LAST_OPSETS = {"RoiAlign": 21, "MaxRoiPool": 21}  # onnxruntime has no kernel for their newest form
 
 
 def run_operator(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> Sequence[Array]:
@@ -44,7 +45,8 @@ def _run_node(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> 
     )
     feeds = {name: array for name, array in zip(node.input, inputs) if name}
     outputs = list(filter(None, node.output))
-    results = dict(zip(outputs, run_onnx(_model_of(node, feeds, _newest_opset()), feeds)))
+    opset = _LAST_OPSETS.get(node.op_type) or _newest_opset()
+    results = dict(zip(outputs, run_onnx(_model_of(node, feeds, opset), feeds)))
     return [results.get(name) for name in node.output]
 
 
