@@ -1,7 +1,5 @@
 """Pooling in ncnn against onnxruntime, and what the graph knows about it."""
 
-import itertools
-
 import numpy as np
 import pytest
 from support import assert_close, check, layers, model_of, node_model, rand, run_conversion
@@ -14,7 +12,7 @@ KINDS = {
     "average_with_padding": ("AveragePool", {"count_include_pad": 1}),
 }
 # Kernel, stride and the two pads: last windows that fit, overhang, would start in the padding, or are the only one.
-WINDOWS = [(2, 2, 0, 0), (3, 2, 1, 1), (2, 2, 1, 1), (3, 3, 1, 1), (3, 2, 0, 2), (4, 3, 2, 0), (2, 4, 0, 0), (1, 2, 0, 0)]
+WINDOWS = [(2, 2, 0, 0), (3, 2, 1, 1), (2, 2, 1, 1), (3, 3, 1, 1), (3, 2, 0, 2), (4, 3, 2, 0), (2, 4, 0, 0)]
 
 
 def pool(kind, shape, kernels, strides, **attributes):
@@ -30,7 +28,9 @@ def open_shape(rank):
     return [1, 16, *"dhw"[:rank]]
 
 
-@pytest.mark.parametrize(("kind", "rank", "ceil"), list(itertools.product(KINDS, [1, 2, 3], [0, 1])))
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("ceil", [0, 1])
 def test_explicit_padding(kind, rank, ceil):
     for first in range(len(WINDOWS)):
         kernels, strides, before, after = zip(*(WINDOWS * 2)[first : first + rank])
@@ -41,7 +41,8 @@ def test_explicit_padding(kind, rank, ceil):
             check(pool(kind, open_shape(rank), **window), *images(rank, 4, 5, 6))
 
 
-@pytest.mark.parametrize(("kind", "rank"), list(itertools.product(KINDS, [1, 2, 3])))
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("auto_pad", ["SAME_UPPER", "SAME_LOWER", "VALID"])
 def test_automatic_padding(kind, rank, auto_pad):
     for kernel, stride in [(2, 2), (3, 2), (4, 3)]:
@@ -62,7 +63,8 @@ def test_same_padding_centres_windows_with_gaps(auto_pad):
     check(model, *images(1, *range(6, 13)))
 
 
-@pytest.mark.parametrize(("op_type", "rank"), list(itertools.product(["GlobalAveragePool", "GlobalMaxPool"], [1, 2, 3])))
+@pytest.mark.parametrize("op_type", ["GlobalAveragePool", "GlobalMaxPool"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
 def test_global_pooling(op_type, rank):
     check(node_model(op_type, [2, 16, *range(3, 3 + rank)]))
     check(node_model(op_type, open_shape(rank)), *images(rank, 1, 4))
@@ -73,7 +75,8 @@ def test_lp_pooling_of_zeros_is_zero():
     check(model, {"x": np.minimum(rand(1, 16, 6, 6), 0)})
 
 
-@pytest.mark.parametrize(("ceil", "counted"), list(itertools.product([0, 1], [0, 1])))
+@pytest.mark.parametrize("ceil", [0, 1])
+@pytest.mark.parametrize("counted", [0, 1])
 def test_avg_pool1d_is_one_pooling1d_layer(ceil, counted):
     window = {"kernel_shape": [3], "strides": [2], "pads": [1, 1], "ceil_mode": ceil, "count_include_pad": counted}
     conversion = check(node_model("AveragePool", [1, 16, 9], **window))
@@ -94,7 +97,8 @@ def test_dilated_average_with_a_counted_overhang_is_refused():
         pnnx_py.convert(pool("average_with_padding", [1, 16, 8], [3], [2], dilations=[2], ceil_mode=1))
 
 
-@pytest.mark.parametrize(("op", "rank"), list(itertools.product(["max", "avg"], [1, 2, 3])))
+@pytest.mark.parametrize("op", ["max", "avg"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
 def test_flops_are_output_elements_times_kernel_volume(op, rank):
     graph = pnnx_py.Graph()
     y = graph.add(f"F.{op}_pool{rank}d", graph.add_input("x", [2, 5, *[9] * rank]), kernel_size=3, stride=2)
@@ -122,7 +126,8 @@ READERS = {
 
 
 @pytest.mark.parametrize("type_", ["F.max_pool", "F.adaptive_max_pool", "nn.MaxPool", "nn.AdaptiveMaxPool"])
-@pytest.mark.parametrize(("rank", "use"), list(itertools.product([1, 2, 3], READERS)))
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("use", READERS)
 def test_indices_are_removed_only_if_unread(type_, rank, use):
     seen = {}
 

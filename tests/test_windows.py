@@ -1,12 +1,11 @@
 """Convolution, its transpose and padding in ncnn against onnxruntime."""
 
-import itertools
-
 import numpy as np
 import pytest
-from support import check, layers, model_of, node_model, rand
+from support import assert_close, check, layers, model_of, node_model, rand, run_conversion
 
 import pnnx_py
+from pnnx_py._verify.runtimes import run_onnx
 
 SAME = ["SAME_UPPER", "SAME_LOWER"]
 
@@ -15,7 +14,9 @@ def feeds(batch, rank, *sizes):
     return [{"x": rand(batch, 16, *range(size, size + rank))} for size in sizes]
 
 
-@pytest.mark.parametrize(("op_type", "rank", "auto_pad"), list(itertools.product(["Conv", "ConvTranspose"], [1, 2, 3], SAME)))
+@pytest.mark.parametrize("op_type", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+@pytest.mark.parametrize("auto_pad", SAME)
 def test_same_padding_on_open_sizes(op_type, rank, auto_pad):
     for kernel, stride, batch in [(3, 2, 1), (1, 2, 1), (2, 3, 1), (4, 3, 2)]:
         weights = {"w": rand(16, 8, *[kernel] * rank), "b": rand(16)}
@@ -42,7 +43,8 @@ def test_output_shape_on_an_open_size(auto_pad):
     check(model, *feeds(1, 1, 5))
 
 
-@pytest.mark.parametrize(("op_type", "rank"), list(itertools.product(["Conv", "ConvTranspose"], [1, 2, 3])))
+@pytest.mark.parametrize("op_type", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("rank", [1, 2, 3])
 def test_weights_as_inputs(op_type, rank):
     inputs = f"float[2,16{',4' * rank}] x, float[16,4{',2' * rank}] w, float[16] b"
     check(model_of(f"({inputs}) => (y) {{ y = {op_type}<group=4>(x, w, b) }}"))
@@ -74,7 +76,8 @@ def test_channels_last_pad_folds_through_the_transpose():
     assert "Padding" not in layers(check(model_of(text, p=[0, 0, 1, 0, 0, 2, 1, 0], w=rand(16, 16, 3, 3))))
 
 
-@pytest.mark.parametrize(("mode", "rank"), list(itertools.product(["constant", "edge", "reflect", "wrap"], range(1, 7))))
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect", "wrap"])
+@pytest.mark.parametrize("rank", range(1, 7))
 def test_pad_any_axes(mode, rank):
     random = np.random.default_rng(rank)
     for _ in range(3):
@@ -103,3 +106,20 @@ def test_a_reflection_states_the_size_that_it_needs():
 def test_center_crop_pad_on_open_sizes():
     model = node_model("CenterCropPad", [1, 16, "h", "w"], {"size": [6, 5]}, axes=[2, 3])
     check(model, *feeds(1, 2, 2, 3, 4, 6, 9))
+
+
+@pytest.mark.parametrize(("name", "value"), [("kernel_shape", [2]), ("auto_pad", "SAME")])
+def test_an_invalid_attribute_is_named(name, value):
+    with pytest.raises(pnnx_py.ShapeError, match=name):
+        pnnx_py.convert(node_model("Conv", [1, 16, 7], {"w": rand(16, 16, 3)}, **{name: value}))
+
+
+@pytest.mark.parametrize("rank", [1, 3])
+def test_deformable_convolution_by_a_whole_step_is_a_shifted_convolution(rank):
+    """onnxruntime deforms in two dimensions only."""
+    x, w, offset = rand(1, 16, *[5] * rank), rand(16, 16, *[2] * rank), np.zeros((2**rank, rank, *[4] * rank))
+    offset[:, 0] = -1
+    deformed = node_model("DeformConv", x.shape, {"w": w, "offset": offset.reshape(1, -1, *[4] * rank)})
+    shifted = node_model("Conv", x.shape, {"w": w}, pads=[1] + [0] * (2 * rank - 1))
+    want = run_onnx(shifted.SerializeToString(), {"x": x})[0][:, :, :4]
+    assert_close(run_conversion(pnnx_py.convert(deformed), [x], [want.shape]), [want])

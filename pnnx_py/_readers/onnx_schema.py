@@ -11,6 +11,7 @@ from .._ir.dims import is_static, maximum
 from .._ir.fold import computing_dtype
 from .._ir.graph import Operand
 from .._ir.schema import Params, Schema, plain
+from .._ir.sizes import unify
 from .onnx_einsum import level_einsum
 from .onnx_file import dtype_of
 
@@ -80,6 +81,11 @@ def _filled_window(params: Params, inputs: Sequence[Operand]) -> tuple[Params, l
     dilations = params.get("dilations") or (1,) * n
     if not n or (inputs[0].rank - 2, len(strides), len(dilations), len(pads)) != (n, n, n, 2 * n) or min(strides) < 1:
         raise ShapeError(f"the kernel {list(kernel)}, its strides or its pads do not fit {list(inputs[0].shape)}")
+    if params.get("auto_pad") not in (None, "", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
+        raise ShapeError(f"there is no auto_pad {params['auto_pad']!r}")
+    if "group" in params:
+        for stated, actual in zip(kernel, inputs[1].shape[2:]):
+            unify(stated, actual, "kernel_shape and the weight")
     filled = {"kernel_shape": kernel, "strides": strides, "pads": pads, "auto_pad": "NOTSET"}
     filled |= {"dilations": dilations if set(dilations) != {1} else None}
     if params.get("auto_pad") == "VALID":
