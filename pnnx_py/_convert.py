@@ -118,6 +118,8 @@ def _graph_of(
     if isinstance(model, Graph):
         if input_shapes or start_at or end_at:
             raise OptionError("a graph has its inputs and outputs already; give their shapes and names to `load`")
+        if any("mat_axes" in port.params for port in model.outputs):
+            raise OptionError("the graph has been converted already, in place; load the model again")
         return model
     if start_at or end_at:
         from ._parts import Cutter

@@ -20,7 +20,7 @@ from ._rewrite.raising import raise_graph
 
 @dataclass(frozen=True)
 class Pass:
-    """A function that edits the graph. A `required` pass cannot be removed."""
+    """A function that edits the graph. A `required` pass cannot be moved or removed."""
 
     name: str
     run: Callable[[Graph], object]
@@ -29,8 +29,18 @@ class Pass:
     @classmethod
     def from_match(cls, name: str, match: str, callback: Callable[[Match], Any]) -> Pass:
         """Calls back wherever the text matches. The callback returns the replacement, or None to decline."""
-        rules = RuleIndex([CallbackEntry(name, match, callback)])
-        return cls(name, lambda graph: rewrite(graph, rules))
+        CallbackEntry(name, match, callback)  # so that a mistake in the text shows now
+
+        def run(graph: Graph) -> None:
+            original = set(graph)
+
+            def call_back(found: Match) -> Any:
+                """A replacement that matches again, as when only weights change, is left alone."""
+                return None if original.isdisjoint(found.operators) else callback(found)
+
+            rewrite(graph, RuleIndex([CallbackEntry(name, match, call_back)]))
+
+        return cls(name, run)
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,8 @@ class Pipeline:
 
     def move(self, name: str, *, before: str | None = None, after: str | None = None) -> None:
         old, new = self._position(name), self._place(before, after)
+        if self._passes[old].required:
+            raise OptionError(f"the pass {name!r} is required, and stays in its place")
         self._passes.insert(new - (new > old), self._passes.pop(old))
 
     def remove(self, name: str) -> None:

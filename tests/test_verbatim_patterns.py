@@ -121,9 +121,3 @@ def test_a_rule_may_have_the_name_of_a_built_in_one(tmp_path):
     clauses = ["match y = onnx.Shape(x)", "when rank(x) == 2", "replace y = array(shape(x))"]
     status, text = checked(tmp_path, "raise", *clauses, "example x=rand(2,3)", "reject x=rand(2)", name="raise_shape")
     assert status == 0, text
-
-
-def test_a_size_that_the_match_cannot_check_is_an_error(tmp_path):
-    match = "match" + unary("nn.Linear fc 1 1 x y in_features=128 @weight")
-    status, text = checked(tmp_path, "optimize", match, "replace y = x")
-    assert status == 1 and "in_features is only implied" in text, text

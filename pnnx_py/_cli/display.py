@@ -54,7 +54,7 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
             *table(rows),
             f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
             f"needs ncnn {manifest['ncnn_version']} or newer",
-            *(f"assumes {assumption}" for assumption in manifest["assumes"]),
+            *[f"assumes {', '.join(manifest['assumes'])}"] * bool(manifest["assumes"]),
             *(f"note: {note}" for note in graph.notes),
         ]
     )

@@ -166,6 +166,8 @@ class Graph:
         operands = self.as_operands(inputs)
         if not schema.variadic and len(operands) > len(schema.inputs):
             raise ShapeError(f"{type_} takes {len(schema.inputs)} input(s), not {len(operands)}")
+        if len(operands) < schema.required_inputs:
+            raise ShapeError(f"{type_} needs the input {schema.inputs[len(operands)]!r}")
         params = schema.complete(params, operands)
         inferred = schema.infer(*operands, **params)
         descriptors = [inferred] if isinstance(inferred, Descriptor) else inferred
@@ -238,8 +240,9 @@ class Graph:
             raise PassError(f"{old} cannot be replaced by {new}: the shape or type differs")
         if new.producer and new.producer not in self:
             raise PassError(f"{new} was removed because nothing read it; replace inside the `deriving` block")
-        # The producer of `new` goes on reading `old`, so that an operator can be put behind `old`.
-        for reader in [reader for reader in old.readers if reader is not new.producer]:
+        # What was made for `new` goes on reading `old`, so that operators can be put behind `old`.
+        makers = _made_for(new)
+        for reader in [reader for reader in old.readers if reader not in makers]:
             reader.inputs = tuple([new if operand is old else operand for operand in reader.inputs])
             new.readers[reader] = None
             del old.readers[reader]
@@ -304,3 +307,15 @@ class Graph:
 
         names = [operator.origin.name for operator, _ in networkx.find_cycle(self.to_networkx())]
         return ModelError(f"the graph has a cycle through {listing(names)}")
+
+
+def _made_for(operand: Operand) -> set[Operator | None]:
+    """Its producer and, if it is not read yet, the operators that serve only that."""
+    found = {operand.producer}
+    pending = [] if operand.readers or not operand.producer else operand.producer.operands
+    while pending:
+        producer = pending.pop().producer
+        if producer and producer not in found and all(found.issuperset(x.readers) for x in producer.outputs):
+            found.add(producer)
+            pending += producer.operands
+    return found

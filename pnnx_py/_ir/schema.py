@@ -36,6 +36,7 @@ class Schema:
     type: str
     defaults: Params
     inputs: tuple[str, ...] = ()
+    required_inputs: int = 0
     variadic: bool = False
     infer: Callable[..., Descriptor | Sequence[Descriptor]] | None = None
     evaluate: Callable[..., Any] | None = None

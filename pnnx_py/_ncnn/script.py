@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._ir.dims import product, substitute
-from .._ir.graph import Graph
+from .._ir.dims import substitute
+from .._ir.graph import Graph, Operand
 
 _TEMPLATE = '''\
 """Runs the converted model on ncnn. Needs only ncnn and numpy."""
@@ -38,11 +38,11 @@ def extract(extractor, blob):
 
 def run(net, {arguments}):
     """Takes and gives arrays in the shapes of the Mats."""
-    extractor = net.create_extractor()
+    with net.create_extractor() as extractor:
 {feeds}
-    return [
+        return [
 {extracts}
-    ]
+        ]
 
 
 if __name__ == "__main__":
@@ -54,28 +54,23 @@ if __name__ == "__main__":
 
 def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -> str:
     """Names from the model appear only as Python literals."""
-    sizes, feeds, samples = graph.sizes.sample(64), [], []
+    feeds, samples, extracts = [], [], []
     for n, (port, entry) in enumerate(zip(graph.inputs, manifest["inputs"])):
-        feeds.append(f"    feed(extractor, {entry['blob']!r}, in{n}, np.{entry['dtype']})  # {_about(entry)}")
-        shape = substitute(port.outputs[0].shape, sizes)
-        samples.append(f"random.random({shape})" if port.outputs[0].dtype.kind == "f" else f"np.ones({shape})")
-    extracts = [f"        extract(extractor, {entry['blob']!r}),  # {_about(entry)}" for entry in manifest["outputs"]]
+        blob = port.outputs[0]
+        feeds.append(f"feed(extractor, {entry['blob']!r}, in{n}, np.{entry['dtype']})  # {_about(entry, blob)}")
+        shape = substitute(blob.shape, manifest["sample_sizes"][0])
+        samples.append(f"random.random({shape})" if blob.dtype.kind == "f" else f"np.ones({shape})")
+    for port, entry in zip(graph.outputs, manifest["outputs"]):
+        extracts.append(f"extract(extractor, {entry['blob']!r}),  # {_about(entry, port.operands[0])}")
     return _TEMPLATE.format(
         param=param,
         bin=bin,
         arguments=", ".join(f"in{n}" for n in range(len(feeds))),
-        feeds="\n".join(feeds),
-        extracts="\n".join(extracts),
+        feeds="\n".join(" " * 8 + line for line in feeds),
+        extracts="\n".join(" " * 12 + line for line in extracts),
         samples=", ".join(samples),
     )
 
 
-def mat_shape(entry: dict[str, Any]) -> str:
-    """The shape of a manifest entry's Mat, such as `[3, h, w]`."""
-    groups = [[entry["shape"][axis] for axis in group] for group in entry["mat_axes"]] or [[]]
-    dims = [product(g) if all(isinstance(dim, int) for dim in g) else "*".join(map(str, g)) for g in groups]
-    return f"[{', '.join(map(str, dims))}]"
-
-
-def _about(entry: dict[str, Any]) -> str:
-    return f"{entry['name']!r}, as {mat_shape(entry)}"
+def _about(entry: dict[str, Any], blob: Operand) -> str:
+    return f"{entry['name']!r}, as [{', '.join(map(str, blob.shape))}]"

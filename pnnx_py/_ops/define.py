@@ -30,6 +30,7 @@ def define_operator(
         SCHEMAS[type_] = Schema(
             type=type_,
             inputs=names[: code.co_argcount],
+            required_inputs=code.co_argcount - len(evaluate.__defaults__ or ()),
             variadic=bool(code.co_flags & inspect.CO_VARARGS),
             defaults=defaults,
             infer=infer,

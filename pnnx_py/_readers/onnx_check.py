@@ -4,7 +4,7 @@
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import onnx
@@ -26,11 +26,15 @@ def readable(name: str | bytes) -> str:
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")
 
 
-def check_node(node: onnx.NodeProto, origin: Origin, opset: int) -> None:
-    """An operator that ONNX does not know passes here, and is refused together with the others that have no rule."""
-    if signature := _signature(readable(node.op_type), opset):
-        for fault in _faults(node, signature):
-            raise ModelError(f"the model is invalid at {origin.type} {listing([origin.name])}: {fault}")
+def check_node(node: onnx.NodeProto, origin: Origin, opset: int | None) -> None:
+    """`opset` is None for another domain. Unknown operators pass here, and are refused with those that have no rule."""
+    faults: Iterable[str] = ()
+    if bytes in map(type, (node.op_type, node.domain, *(attribute.name for attribute in node.attribute))):
+        faults = ["its type or an attribute's name is not text"]
+    elif opset is not None and (signature := _signature(node.op_type, opset)):
+        faults = _faults(node, signature)
+    for fault in faults:
+        raise ModelError(f"the model is invalid at {origin.type} {listing([origin.name])}: {fault}")
 
 
 @functools.cache
@@ -61,6 +65,8 @@ def _faults(node: onnx.NodeProto, signature: _Signature) -> Iterator[str]:
     for name, type_ in given.items():
         if (wanted := signature.attribute_types.get(name, type_)) != type_:
             yield f"its attribute {name!r} must be of the type {onnx.AttributeProto.AttributeType.Name(wanted)}"
+    if node.op_type == "Constant" and len(given) != 1:
+        yield "it must have exactly one value"
     if node.op_type != "Resize":  # exporters leave out the inputs that it required in opset 11
         for n, name in enumerate(node.input):
             if not name and n not in signature.optional_inputs:

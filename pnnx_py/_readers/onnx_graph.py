@@ -18,6 +18,7 @@ from .onnx_inputs import InputShapes, add_inputs
 from .onnx_opsets import level
 from .onnx_schema import attribute_proto, attribute_value, defaults_of
 
+TENSOR = "tensor"  # the type of an origin that is a constant, not a node
 _OWN_DOMAINS = ("", "ai.onnx")
 _UNSTATED_OPSET = 1
 
@@ -43,7 +44,10 @@ def weights_of(graph: onnx.GraphProto) -> dict[str, Any]:
 
 
 def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
-    return {"" if entry.domain in _OWN_DOMAINS else entry.domain: entry.version for entry in imports}
+    opsets = {"" if entry.domain in _OWN_DOMAINS else entry.domain: entry.version for entry in imports}
+    if not 0 < opsets.get("", _UNSTATED_OPSET) < 1 << 31:
+        raise ModelError(f"{opsets['']} is no version of ONNX's operators")
+    return opsets
 
 
 def _type(domain: str, name: str) -> str:
@@ -78,9 +82,9 @@ class _Reader:
         operands |= {name: self._constant(graph, name, self._array(tensor)) for name, tensor in weights.items()}
         computing = []
         for position, node in enumerate(nodes):
-            if node.domain in _OWN_DOMAINS:
-                check_node(node, origin_of(node, position), self.opsets.get("", _UNSTATED_OPSET))
-            is_constant = node.op_type == "Constant" and node.domain in _OWN_DOMAINS and len(node.attribute) == 1
+            opset = self.opsets.get("", _UNSTATED_OPSET) if node.domain in _OWN_DOMAINS else None
+            check_node(node, origin_of(node, position), opset)
+            is_constant = node.op_type == "Constant" and node.domain in _OWN_DOMAINS
             for name in filter(None, node.output):
                 if name in operands:
                     raise ModelError(f"the tensor {listing([name])} is made twice")
@@ -109,9 +113,10 @@ class _Reader:
 
     def _constant(self, graph: Graph, name: str, value: Any) -> Operand:
         if np.asarray(value).dtype.kind in "OUc":
-            raise ModelError(
-                f"the tensor {listing([name])} holds strings or complex numbers, which ncnn cannot express"
-            )
+            # It is refused only if it is read, and then together with all else that is.
+            operator = graph.link("pnnx.NotReal", [], [Operand(name=name)], {})
+            operator.origins = (Origin(TENSOR, readable(name)),)
+            return operator.outputs[0]
         operand = graph.constant(value)
         operand.name = name
         return operand

@@ -42,7 +42,7 @@ def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str
         return f"Flat{name}", inputs, params  # it works on all the axes from `axis` on, as one
     if name == "Scan" and opset < 9:
         return "BatchedScan", inputs, params
-    if name == "GridSample":
+    if name == "GridSample" and "mode" in params:
         params["mode"] = _GRID_MODES.get(params["mode"], params["mode"])
     if name == "BatchNormalization" and params.get("spatial") == 1:
         del params["spatial"]

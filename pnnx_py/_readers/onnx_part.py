@@ -10,7 +10,7 @@ import onnx
 
 from .._errors import OptionError, listing, suggestion
 from .._ir.graph import Origin
-from .onnx_graph import captured_names, origin_of, weights_of
+from .onnx_graph import TENSOR, captured_names, origin_of, weights_of
 
 
 class Part(NamedTuple):
@@ -71,6 +71,7 @@ class Dataflow:
         """The stretch before, between or behind the blockers that holds most of the model, if one does."""
         live = self.upstream(self.outputs)
         blocked = {n for n, node in enumerate(self.nodes) if n in live and origin_of(node, n) in blockers}
+        blocked |= {n for x in live if Origin(TENSOR, x) in blockers for n in self.flow.succ[x] if n in live}
         starts = [name for n in sorted(blocked) for name in self.flow.succ[n]]
         earlier: set[Any] = set()
         for ends in self._stretch_ends(live, blocked):

@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Callable
 from typing import Any
 
-from .._errors import Declined
+from .._errors import Declined, PassError
 from .._ir.graph import Graph, Operator
 from .expression import BUILDER
 from .index import Entry
@@ -36,7 +36,10 @@ class CallbackEntry(Entry):
             results = callback(Match(env))
             if results is None:
                 raise Declined
-            env.update(zip(rule.outputs, results if isinstance(results, tuple) else [results]))
+            results = results if isinstance(results, tuple) else (results,)
+            if len(results) != len(rule.outputs):
+                raise PassError(f"the match has {len(rule.outputs)} result(s), but the callback gave {len(results)}")
+            env.update(zip(rule.outputs, results))
 
         body.steps.append((None, call_back))
         body.redefined = [output for output in rule.outputs if output != "_"]

@@ -330,4 +330,4 @@ class Pattern(NamedTuple):
 
 def matched_operators(env: Env) -> list[Operator]:
     """The root first."""
-    return [value for key, value in reversed(env.items()) if type(key) is Call]
+    return [value for key, value in reversed(env.items()) if isinstance(key, Call)]

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from .. import _limits
-from .._errors import Declined, PatternError, Refusal, ShapeError, UnsupportedError, listing
+from .._errors import Declined, ModelError, PatternError, Refusal, ShapeError, UnsupportedError, listing
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.respell import respell
 from .._ir.schema import find_schema, plain
 from .control import is_sequence
 from .driver import refusal, try_rules
 from .index import RuleIndex
+from .library import builtin_folder
 from .pattern import matched_operators
 from .values import Builder
 
@@ -74,7 +75,11 @@ def _raise_node(graph: Graph, operator: Operator, rules: RuleIndex) -> bool:
     except ShapeError as error:
         raise ShapeError(f"the model is invalid at {node}: {error}") from None
     except PatternError as error:
-        raise PatternError(f"{error} (at {node}; check that the node is valid)") from error
+        if not str(error).startswith(str(builtin_folder())):
+            raise PatternError(f"{error} (at {node})") from error
+        # The built-in rules take a node's attributes and inputs to be as ONNX requires.
+        cause = str(error).removeprefix(str(builtin_folder().parent))[1:]
+        raise ModelError(f"the model seems invalid at {node}: check its attributes and inputs ({cause})") from error
 
 
 def _is_to_blame(operator: Operator, rules: RuleIndex) -> bool:

@@ -9,6 +9,7 @@ from .._ir.lines import MAGIC, Line, LineError, read_lines, read_tensor_type, re
 from .._ir.schema import SCHEMAS, find_schema
 from .._ncnn.layer import LayerSchema
 from .expression import BUILDER, Compiler, Env
+from .modules import IMPLIED, ModuleCall
 from .pattern import IGNORED, Call, Capture, Constant, Items, Literal, Named, Optional, Pattern, Result, Term
 from .program import Step
 from .source import Clause, Text
@@ -16,8 +17,6 @@ from .syntax import resolve_type
 from .terse import assemble, checked_call, literal
 
 _CONSTANT = "pnnx.Attribute"
-# pnnx writes these on `nn.*` operators; they repeat what the weights' shapes say.
-_IMPLIED = {"in_channels", "out_channels", "in_features", "out_features", "num_features", "bias", "affine"}
 
 
 def is_verbatim(clause: Clause) -> bool:
@@ -45,9 +44,17 @@ def _parts(line: Line, type_: str) -> tuple[list[str], dict[str, str], dict[str,
     params = {key: text for key, text in line.items.items() if key[:1] not in ("@", "#", "$")}
     if isinstance(schema, LayerSchema):
         params = {schema.name_of(key): text for key, text in params.items()}
-    elif line.type.startswith("nn."):
-        params = {key: text for key, text in params.items() if key not in _IMPLIED}
+    params = {key: text for key, text in params.items() if key not in _implied(line, type_)}
     return [name for name in line.inputs if name not in named.values()], named, params, weights
+
+
+def _implied(line: Line, type_: str) -> dict[str, str]:
+    """A padding mode other than zeros is left to be reported: the core pads apart from the convolution."""
+    schema = find_schema(type_)
+    keys = IMPLIED.keys() - schema.defaults.keys() if schema and line.type.startswith("nn.") else set()
+    return {
+        k: v for k, v in line.items.items() if k in keys and (k != "padding_mode" or v == "zeros" or _is_capture(v))
+    }
 
 
 class VerbatimMatch:
@@ -83,9 +90,6 @@ class VerbatimMatch:
         type_ = resolve_type(line.type, self.stage, matching=True)
         positional, named, params, weights = _parts(line, type_)
         schema, everything = find_schema(type_), params.pop("%*", None)
-        for key in sorted(_IMPLIED & line.items.keys() - params.keys()):
-            if line.items[key].isdigit():
-                raise where.error(f"{key} is only implied by the weights; write {key}=* and guard their shape")
         keywords: dict[str, Any] = {key: _term(where, schema, key, read_value(text)) for key, text in params.items()}
         for key in weights:
             is_input = schema and key in schema.inputs
@@ -94,7 +98,8 @@ class VerbatimMatch:
             )
         keywords |= {key: self.terms.get(name) or Capture(IGNORED) for key, name in named.items()}
         keywords = {k: v for k, v in keywords.items() if not (schema and k in schema.inputs and type(v) is Literal)}
-        call = Call(type_, *checked_call(where, type_, [self.terms[name] for name in positional], keywords))
+        call = ModuleCall(type_, *checked_call(where, type_, [self.terms[name] for name in positional], keywords))
+        call.implied = {key: _term(where, None, key, read_value(text)) for key, text in _implied(line, type_).items()}
         call.rest = everything and f"{line.name}.*"
         for position, name in enumerate(line.outputs):
             call.outputs.append(self.variables[name])

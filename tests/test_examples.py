@@ -1,0 +1,54 @@
+"""Everything in `examples/` that needs no compiler does what it says."""
+
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from command import pnnx
+from support import assert_close, rand
+
+from pnnx_py._verify.files import run_files
+from pnnx_py._verify.runtimes import run_onnx
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+IMAGE = rand(1, 3, 32, 32)
+
+
+def run_converted(folder, stem, image):
+    manifest = json.loads((folder / f"{stem}.ncnn.json").read_text())
+    return run_files(folder / f"{stem}.ncnn.param", folder / f"{stem}.ncnn.bin", manifest, [image])
+
+
+def tensor_of(stem, name):
+    """What onnxruntime computes for a tensor, from the nodes up to it."""
+    model = onnx.load(EXAMPLES / f"{stem}.onnx")
+    del model.graph.node[[node.output[0] for node in model.graph.node].index(name) + 1 :]
+    model.graph.output[0].CopyFrom(onnx.ValueInfoProto(name=name))
+    return run_onnx(model.SerializeToString(), {"image": IMAGE})[0][0]
+
+
+def test_the_models_are_those_that_the_script_builds():
+    built = runpy.run_path(EXAMPLES / "make_models.py")["MODELS"]
+    assert built == [onnx.load(path) for path in sorted(EXAMPLES.glob("*.onnx"))]
+
+
+def test_the_classifier_converts_and_verifies(tmp_path):
+    pnnx("convert", EXAMPLES / "classifier.onnx", "--verify", "--output-dir", tmp_path)
+    assert_close(run_converted(tmp_path, "classifier", IMAGE), [tensor_of("classifier", "probabilities")])
+
+
+def test_the_custom_pattern(tmp_path):
+    rules = EXAMPLES / "custom_operator.pnnxir"
+    assert "1 rule(s) passed" in pnnx("patterns", "check", rules).stdout
+    pnnx("convert", EXAMPLES / "custom_operator.onnx", "--patterns", rules, "--output-dir", tmp_path)
+    want = 0.9 * np.maximum(tensor_of("custom_operator", "a"), 0) ** 2 - 0.45
+    assert_close(run_converted(tmp_path, "custom_operator", IMAGE), [want])
+
+
+def test_the_custom_passes(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["custom_pass.py", str(tmp_path)])
+    runpy.run_path(str(EXAMPLES / "custom_pass.py"))
+    assert_close(run_converted(tmp_path, "classifier_bgr", IMAGE[:, ::-1]), [tensor_of("classifier", "logits")])
