@@ -161,3 +161,17 @@ def test_adaptive_average_regions_may_overlap():
     graph.add_output("y", graph.add("F.adaptive_avg_pool1d", graph.add_input("x", x.shape), output_size=3))
     want = np.stack([x[..., a:b].mean(-1) for a, b in [(0, 2), (1, 4), (3, 5)]], -1)
     assert_close(run_conversion(pnnx_py.convert(graph), [x], [want.shape]), [want])
+
+
+@pytest.mark.parametrize(("stride", "by_windows"), [(2, 1), (1, 0)])
+@pytest.mark.parametrize("shape", ["2,16,6,8", "1,16,h,w"])
+def test_unpooling_puts_values_back(shape, stride, by_windows):
+    window = f"<kernel_shape=[2,2], strides=[{stride},{stride}]>"
+    text = f"""(float[{shape}] x) => (y) {{
+        largest, i = MaxPool{window}(x)
+        values = Neg(largest)
+        size = Shape(x)
+        y = MaxUnpool{window}(values, i, size)
+    }}"""
+    feeds = images(2, 4, 5) if "h" in shape else []
+    assert check(model_of(text), *feeds).graph.fired["unpool_within_windows"] == by_windows
