@@ -1,15 +1,14 @@
 """Converting part of a model. Imported only when a part is asked for, or would help."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import onnx
 
-from ._errors import ModelError, OptionError, UnsupportedError
+from ._errors import ModelError, OptionError, PnnxError, UnsupportedError
 from ._ir.dims import Dim
 from ._ir.graph import Graph, Origin
 from ._ir.schema import Descriptor
-from ._ncnn.legality import check_legal
 from ._pipeline import Pipeline
 from ._readers import Model, open_model
 from ._readers.onnx_graph import read_onnx
@@ -44,7 +43,9 @@ class Cutter:
         graph.notes += notes
         return graph
 
-    def convertible_part(self, error: UnsupportedError, start_at: Sequence[str], end_at: Sequence[str]) -> Part | None:
+    def convertible_part(
+        self, error: UnsupportedError, start_at: Sequence[str], end_at: Sequence[str], convert: Callable[..., object]
+    ) -> Part | None:
         """Each part is tried, as the nodes refused first may have hidden others."""
         asked = Dataflow(self.whole.cut([onnx.ValueInfoProto(name=name) for name in start_at], end_at))
         blockers: set[Origin] = set()
@@ -58,11 +59,10 @@ class Cutter:
             if unshaped := [name for name in part.start_at if not self._has_shape(name)]:
                 return part._replace(unshaped=unshaped)
             try:
-                self.pipeline.run(graph := self.read(part.start_at, part.end_at))
-                check_legal(graph)
+                convert(start_at=part.start_at, end_at=part.end_at)
             except UnsupportedError as later:
                 error = later
-            except (ModelError, OptionError):
+            except PnnxError:
                 break
             else:
                 return part
@@ -76,7 +76,7 @@ class Cutter:
         """The shapes that the rest of the model gives these tensors, where it can be followed that far."""
         try:
             graph = self._read(self.whole.cut([], names), self.shapes, list(self.shapes))
-        except (ModelError, OptionError, UnsupportedError):
+        except (ModelError, OptionError, PnnxError, UnsupportedError):
             return {}
         with contextlib.suppress(ModelError, UnsupportedError):
             self.pipeline.run(graph, through="raise")

@@ -4,6 +4,7 @@ import importlib.metadata
 import json
 import os
 import pty
+import re
 import runpy
 import subprocess
 import sys
@@ -151,5 +152,8 @@ def commands(command=cli):
 
 
 @pytest.mark.parametrize("command", commands(), ids=lambda command: command.name)
-def test_each_help_has_an_example(command):
-    assert "Example: pnnx-py " in command.get_help(click.Context(command))
+def test_each_help_has_an_example_that_parses(command):
+    words, named = re.search("Example: pnnx-py (.*)", command.help)[1].split(), cli
+    while isinstance(named, click.Group):
+        named = named.commands[words.pop(0)]
+    assert named in commands(command) and named.make_context(named.name, words).params

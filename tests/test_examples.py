@@ -1,6 +1,7 @@
 """Everything in `examples/` that needs no compiler does what it says."""
 
 import json
+import re
 import runpy
 import sys
 from pathlib import Path
@@ -52,3 +53,12 @@ def test_the_custom_passes(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["custom_pass.py", str(tmp_path)])
     runpy.run_path(str(EXAMPLES / "custom_pass.py"))
     assert_close(run_converted(tmp_path, "classifier_bgr", IMAGE[:, ::-1]), [tensor_of("classifier", "logits")])
+
+
+def test_the_code_in_the_api_page(tmp_path, monkeypatch, capsys):
+    page, names = (EXAMPLES.parent / "docs/api.md").read_text("utf-8"), {}
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(re.findall("```python(.*?)```", page, re.DOTALL)), names)
+    assert "stem (1, 8, 32, 32)" in capsys.readouterr().out and all(path.exists() for path in names["paths"])
+    assert names["conversion"].graph.fired["soften"] == 1

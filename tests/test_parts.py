@@ -1,5 +1,6 @@
 """Converting part of a model, and the refusal that says which part."""
 
+import functools
 import shlex
 
 import numpy as np
@@ -24,10 +25,11 @@ def ports(conversion, side):
     return {entry["name"]: entry["shape"] for entry in conversion.manifest[side]}
 
 
-def advised(model, **shapes):
+def advised(model, *patterns):
+    convert = functools.partial(pnnx_py.convert, model, pipeline=(pipeline := Pipeline(patterns)))
     with pytest.raises(UnsupportedError) as refusal:
-        pnnx_py.convert(model, input_shapes=shapes)
-    return Cutter(model, shapes, Pipeline()).convertible_part(refusal.value, (), ())
+        convert()
+    return Cutter(model, {}, pipeline).convertible_part(refusal.value, (), (), convert)
 
 
 def test_ending_early_drops_the_inputs_that_are_left_unread():
@@ -104,14 +106,10 @@ def test_a_start_of_unknown_shape_is_asked_for():
 
 
 def test_a_refusal_that_the_first_one_hid_moves_the_cut(tmp_path):
-    (rules := tmp_path / "rules.pnnxir").write_text(
-        "stage decompose\nrule unlowerable\n  match y = F.sigmoid(x)\n  replace y = example.opaque(x)"
-    )
-    pnnx_py.define_operator("example.opaque", lambda x: x.descriptor, layout=pnnx_py.needs.Elementwise())(lambda x: x)
+    rules = tmp_path / "rules.pnnxir"
+    rules.write_text("stage lower\nrule unwritable\n  match y = F.sigmoid(x)\n  replace y = ncnn.ReLU(x, slope=inf)")
     model = model_of("(float[1,16,2,2] x) => (y) { c = Conv(x, w)\n s = Sigmoid(c)\n y = com.example.Tail(s) }", w=W)
-    with pytest.raises(UnsupportedError) as refusal:
-        pnnx_py.convert(model, pipeline=(pipeline := Pipeline([rules])))
-    assert Cutter(model, {}, pipeline).convertible_part(refusal.value, (), ()).end_at == ["c"]
+    assert advised(model, rules).end_at == ["c"]
 
 
 def test_no_part_is_advised_where_none_holds_most_of_the_model():

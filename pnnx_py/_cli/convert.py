@@ -4,8 +4,6 @@ from pathlib import Path
 
 import click
 
-from .. import _convert
-from .._errors import UnsupportedError
 from .._files import write_together
 from .._ir.graph import Graph
 from .._ir.text import to_text
@@ -65,19 +63,14 @@ def convert(
                 write_together({dump_ir / f"{steps.index(step):02}-{step}.pnnx.param": to_text(graph)})
             done(step)
 
-        try:
-            conversion = _convert.convert(
-                **job._asdict(),
-                channels_first=channels_first,
-                blob_names=blob_names,
-                keep_names=keep_names,
-                fp16=fp16,
-                ncnn_version=ncnn_version,
-                observe=observe,
-            )
-        except UnsupportedError as error:
-            job.advise(error)
-            raise
+        conversion = job.convert(
+            observe,
+            channels_first=channels_first,
+            blob_names=blob_names,
+            keep_names=keep_names,
+            fp16=fp16,
+            ncnn_version=ncnn_version,
+        )
         if verify:
             from .._verify.conversion import verify_conversion
 

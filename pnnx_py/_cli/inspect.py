@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from .. import _convert
 from .._census import census
 from .._errors import UnsupportedError
 from .._ir.graph import Graph
@@ -33,11 +32,11 @@ def inspect(job: Job, as_json: bool) -> None:
             done(step)
 
         try:
-            _convert.convert(**job._asdict(), observe=observe)
+            job.convert(observe)
         except UnsupportedError as error:
-            if not graphs:
+            if not graphs:  # it could not even be read
                 raise
-            job.advise(refused := error)
+            refused = error
     report = (report or census(graphs[0])) | {"notes": graphs[0].notes, "converts": refused is None}
     report["blockers"] = [refusal._asdict() for refusal in (refused.refusals if refused else ())]
     click.echo(json.dumps(report, indent=1) if as_json else "\n".join([*_lines(report), str(refused or "it converts")]))

@@ -1,6 +1,7 @@
 """The options that say what to convert, shared by `convert` and `inspect`."""
 
 import functools
+import itertools
 import shlex
 import sys
 from collections.abc import Callable
@@ -9,7 +10,9 @@ from typing import Any, NamedTuple
 
 import click
 
+from .. import _convert
 from .._errors import UnsupportedError
+from .._ir.graph import Graph
 from .._pipeline import Pipeline
 
 PATH = click.Path(path_type=Path)
@@ -25,22 +28,22 @@ class Job(NamedTuple):
     end_at: tuple[str, ...]
     pipeline: Pipeline
 
-    def advise(self, error: UnsupportedError) -> None:
-        """Adds to a refusal the command that converts the largest part, if most of the model does convert."""
-        from .._parts import Cutter
+    def convert(self, observe: Callable[[str, Graph], object], **options: Any) -> _convert.Conversion:
+        """A refusal also gives the command that converts the largest part, if most of the model does convert."""
+        convert = functools.partial(_convert.convert, **self._asdict(), **options)
+        try:
+            return convert(observe=observe)
+        except UnsupportedError as error:
+            from .._parts import Cutter
 
-        part = Cutter(self.model, self.input_shapes, self.pipeline).convertible_part(error, self.start_at, self.end_at)
-        if part:
-            cuts = [
-                word
-                for flag, names in zip(_CUTS, (part.start_at, part.end_at))
-                for name in names
-                for word in (flag, name)
-            ]
-            cuts += [word for name in part.unshaped for word in ("--input-shape", f"{name}=SHAPE")]
-            missing = ", once you fill in SHAPE" * bool(part.unshaped)
-            command = shlex.join(["pnnx-py", "convert", *_own_arguments(), *cuts])
-            error.advice += f"\nThis converts the largest part, of {part.nodes} node(s){missing}:\n  {command}"
+            cutter = Cutter(self.model, self.input_shapes, self.pipeline)
+            if part := cutter.convertible_part(error, self.start_at, self.end_at, convert):
+                flags = [("--start-at", name) for name in part.start_at] + [("--end-at", name) for name in part.end_at]
+                flags += [("--input-shape", f"{name}=SHAPE") for name in part.unshaped]
+                command = shlex.join(["pnnx-py", "convert", *_own_arguments(), *itertools.chain(*flags)])
+                missing = ", once you fill in SHAPE" * bool(part.unshaped)
+                error.advice += f"\nThis converts the largest part, of {part.nodes} node(s){missing}:\n  {command}"
+            raise
 
 
 def _own_arguments() -> list[str]:

@@ -69,7 +69,7 @@ def verify(
     Exits with 3 if they differ.
 
     \b
-    Example: pnnx-py verify model.onnx --input photo.npy
+    Example: pnnx-py verify model.onnx --sample photo.npy
     """
     from .._verify.network import Network
     from .._verify.ports import manifest_for
