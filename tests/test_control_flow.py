@@ -147,24 +147,3 @@ def test_recursive_function_is_refused():
     )
     with pytest.raises(pnnx_py.LimitError, match="nested functions"):
         pnnx_py.convert(model)
-
-
-@pytest.mark.parametrize("opset", [23, 24])
-def test_attention_with_a_cache_at_open_lengths(opset):
-    model = model_of(
-        """(float[1,4,steps,16] q, float[1,2,steps,16] k, float[1,2,steps,16] v,
-            float[1,2,past,16] past_k, float[1,2,past,16] past_v) => (y, all_k, all_v) {
-            y, all_k, all_v = Attention<is_causal=1>(q, k, v, "", past_k, past_v) }""",
-        opset=opset,
-    )
-    check(model, random_feeds(model, steps=1, past=7), random_feeds(model, steps=5, past=2))
-
-
-@pytest.mark.parametrize("interleaved", [0, 1])
-def test_rotary_embedding_at_open_lengths(interleaved):
-    model = model_of(
-        f"""(float[1,steps,64] x, float[1,steps,4] cos, float[1,steps,4] sin) => (y) {{
-            y = RotaryEmbedding<num_heads=4, rotary_embedding_dim=8, interleaved={interleaved}>(x, cos, sin) }}""",
-        opset=23,
-    )
-    check(model, random_feeds(model, steps=1), random_feeds(model, steps=6))

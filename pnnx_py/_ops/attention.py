@@ -1,4 +1,4 @@
-"""Attention and rotary embedding. Only fusion makes them; the last two axes are tokens and features."""
+"""Attention and rotary embedding. The last two axes are tokens and features."""
 
 from typing import Any
 
