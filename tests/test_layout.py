@@ -165,9 +165,8 @@ def test_channels_first_ports_need_no_permute():
     ],
 )
 def test_a_shuffle_that_is_spelled_out_becomes_one_layer(apart, order, joined, layer):
-    text = (
-        f"(float[1,64,4,6] x) => (y) {{ a = Reshape(x, apart) b = Transpose<perm={order}>(a) y = Reshape(b, joined) }}"
-    )
+    text = f"""(float[1,64,4,6] x) => (y) {{
+        a = Reshape(x, apart)  b = Transpose<perm={order}>(a)  y = Reshape(b, joined) }}"""
     assert layers(check(model_of(text, apart=apart, joined=joined))) == [layer]
 
 
