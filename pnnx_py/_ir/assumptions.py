@@ -175,7 +175,7 @@ class Sizes:
         """The assumptions as a reader wants them: Python expressions over the names of the open sizes."""
         summaries = {symbol: _summary(symbol, fitting) for symbol, fitting in self._fitting.items()}
         rest = [a for a in self.assumptions if len(a.symbols) > 1 or summaries[a.symbols[0]] is None]
-        texts = [f"{self.readable(a.left)} {a.relation} {self.readable(a.right)}" for a in rest]
+        texts = [f" {a.relation} ".join(str(self.readable(side)) for side in _sides(a.left - a.right)) for a in rest]
         return list(dict.fromkeys([*(text for summary in summaries.values() for text in summary or ()), *texts]))
 
 
@@ -187,6 +187,12 @@ def _tried() -> Any:
 def _is_smooth(claim: Assumption) -> bool:
     """A bound may lie beyond the sizes that are drawn, so only equations without one can be judged by trial."""
     return claim.relation == "==" and "min(" not in str(claim) and "max(" not in str(claim)
+
+
+def _sides(gap: Any) -> tuple[Dim, Dim]:
+    """Two sums without a common term, whose difference is `gap`."""
+    positive = sum(Sym({monomial: f}) if monomial else f for monomial, f in gap.terms.items() if f > 0)
+    return positive, positive - gap
 
 
 def _isolated(gap: Any) -> Iterator[tuple[Atom, Dim]]:

@@ -16,7 +16,8 @@ from .storage import store
 if TYPE_CHECKING:
     from .graph import Operand
 
-_MOST_SIZES = 24  # in one constant; more would be data, such as a table scaled by a length, and no shape
+# More than these in one constant would be no shape but data, such as a table scaled by a length.
+_MOST_SIZES, _MOST_TERMS = 24, 12
 
 
 def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -73,7 +74,12 @@ def fold(
             results = evaluate(*arrays, **params)
     except Undecided:
         return None
-    return results if isinstance(results, tuple) else [results]
+    results = results if isinstance(results, tuple) else [results]
+    return None if symbolic and any(len(_terms_in(result)) > _MOST_TERMS for result in results) else results
+
+
+def _terms_in(sizes: Any) -> set[Any]:
+    return {monomial for size in np.ravel(sizes) if isinstance(size, Sym) for monomial in size.terms if monomial}
 
 
 def _flat(values: Any) -> list[Any]:

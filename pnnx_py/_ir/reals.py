@@ -65,7 +65,8 @@ def float32(function: str, *operands: Any) -> Any:
         return exact(*operands) if whole and exact else float(_computed(function, *operands))
     if exact and not any(isinstance(x, Real) for x in operands):
         try:
-            if (denominator := (result := exact(*operands)).denominator) & (denominator - 1) == 0:
+            result = exact(*operands)
+            if not isinstance(result, Sym) or result.denominator.bit_count() == 1:
                 return result
         except (Undecided, ZeroDivisionError):
             pass
@@ -76,6 +77,13 @@ def float32(function: str, *operands: Any) -> Any:
         a, b = (x if isinstance(x, Sym) else int(x) for x in inner.operands)
         return a // b if function == "floor" else (a + b - 1) // b
     return Rounded(function, *operands).dim
+
+
+def scaled(size: Any, scale: Any) -> Any:
+    """`size * scale`, where the scale may have been worked out as `wanted / size`."""
+    undone = isinstance(scale, Real) and scale.atom.function == "div" and scale.atom.operands[1] == size
+    product = scale.atom.operands[0] if undone else float32("mul", size, scale)
+    return product if isinstance(product, Sym) or product != int(product) else int(product)
 
 
 def _is_whole(x: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._errors import Declined
-from .._ir import dims, ranges, sizes
+from .._ir import dims, ranges, reals, sizes
 from .._ir.dims import Sym
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, plain
@@ -76,6 +76,8 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "reduce": functools.reduce,
     "broadcast": sizes.broadcast,
     "assume": sizes.unify,
+    "rounded": reals.float32,
+    "scaled": reals.scaled,
     "at_least": sizes.at_least,
     "presumed_negative": sizes.presumed_negative,
     "divides": lambda a, b: dims.exact_quotient(b, a) is not None,

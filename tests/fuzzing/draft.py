@@ -90,7 +90,7 @@ class Draft:
         for arrays in self._run(node, {x.name: x for x in inputs if x}):
             values, shaken = arrays[: self.runs], arrays[self.runs :]
             need(all(0 < x.size <= MOST_ELEMENTS and x.ndim == values[0].ndim <= 6 for x in values))
-            need(all(np.abs(x).max() <= LARGEST_VALUE for x in values) or values[0].dtype.kind != "f")
+            need(all(np.abs(x).max() <= LARGEST_VALUE for x in arrays) or values[0].dtype.kind != "f")
             shaken = list(map(self._shake, shaken)) if rounds and values[0].dtype.kind == "f" else shaken
             need(all(relative_error(a, b) <= STABLE for a, b in zip(shaken, values)))
             results.append(self._named(list(values), list(shaken)))

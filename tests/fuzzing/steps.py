@@ -234,7 +234,7 @@ def resize(g, x):
     options = {"mode": mode, "coordinate_transformation_mode": origin, "rounds": mode != "nearest"}
     options |= {"nearest_mode": g.pick("floor", "floor", "round_prefer_floor")}
     if g.chance(0.6):
-        return g.op("Resize", x, None, [1, 1, *(g.pick(2.0, 2.0, 3.0, 0.5, 1.5) for _ in x.shape[2:])], **options)
+        return g.op("Resize", x, None, [1, 1, *(g.pick(2.0, 2.0, 3.0, 0.5, 1.5, 0.7) for _ in x.shape[2:])], **options)
     spare = g.sizes(g.pick(*g.pool))
     target = g.vector(g.sizes(x)[:2] + [g.pick(g.size(), *spare) for _ in x.shape[2:]])
     return g.op("Resize", x, None, None, target, **options)
