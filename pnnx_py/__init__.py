@@ -21,6 +21,7 @@ from ._ir.evaluate import evaluate
 from ._ir.graph import Graph, Operand, Operator
 from ._ir.schema import Descriptor
 from ._ir.text import from_text, to_text
+from ._ncnn.custom import define_custom_layer
 from ._ncnn.size_expression import SizeExpression
 from ._ops.define import define_operator
 from ._pipeline import Pass, Pipeline, RulePass
@@ -53,6 +54,7 @@ __all__ = [
     "UnsupportedError",
     "bounds",
     "convert",
+    "define_custom_layer",
     "define_operator",
     "evaluate",
     "exact_quotient",

@@ -28,6 +28,8 @@ class Conversion:
         check_legal(graph)
         self.graph, self.source_nodes, self._fp16 = graph, source_nodes, fp16
         self.manifest: dict[str, Any] = manifest_of(graph)
+        if custom := self.manifest["custom_layers"]:
+            graph.notes.append(f"stock ncnn cannot load this; register the custom layer(s) {', '.join(custom)} first")
 
     def save(self, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
         """Writes the `.param`, the `.bin`, the manifest and the usage script: all of them, or none."""

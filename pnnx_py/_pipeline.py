@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import importlib.metadata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -62,13 +64,25 @@ class RulePass:
         return None
 
 
-class Pipeline:
-    """The built-in passes, in order, with the rules from the files and folders in `patterns`."""
+@functools.cache
+def _installed_plugins() -> list[importlib.metadata.EntryPoint]:
+    return sorted(importlib.metadata.entry_points(group="pnnx_py.plugins"), key=lambda plugin: plugin.name)
 
-    def __init__(self, patterns: Iterable[str | PathLike[str]] = ()) -> None:
+
+class Pipeline:
+    """The built-in passes, in order, with what installed plug-ins add and the rules in `patterns`."""
+
+    def __init__(self, patterns: Iterable[str | PathLike[str]] = (), *, plugins: bool = True) -> None:
         self._passes: list[Pass | RulePass] = list(importlib.import_module("pnnx_py.passes").PASSES)
-        self._rules: list[Entry] = user_rules(patterns)
+        self._rules: list[Entry] = []
         self._disabled_rules: set[str] = set()
+        self._watch: Callable[[list[Entry]], list[Entry]] = list
+        for plugin in _installed_plugins() if plugins else ():
+            try:
+                plugin.load()(self)
+            except Exception as error:
+                raise OptionError(f"the plug-in {plugin.value} failed: {error!r}; mend or uninstall it") from error
+        self.add_patterns(*patterns)
 
     def __iter__(self) -> Iterator[Pass | RulePass]:
         return iter(self._passes)
@@ -76,6 +90,10 @@ class Pipeline:
     @property
     def names(self) -> list[str]:
         return [step.name for step in self._passes]
+
+    def add_patterns(self, *paths: str | PathLike[str]) -> None:
+        """The rules in these files and folders are tried before all that it has so far."""
+        self._rules[:0] = user_rules(paths)
 
     def insert(
         self, step: Pass | Callable[[Graph], object], *, before: str | None = None, after: str | None = None
@@ -115,7 +133,7 @@ class Pipeline:
 
     def _index(self, step: RulePass) -> RuleIndex:
         entries = [entry for entry in self._rules if entry.source.stage == step.stage] + builtin_rules(*step.places)
-        return RuleIndex([entry for entry in entries if entry.source.name not in self._disabled_rules])
+        return RuleIndex(self._watch([entry for entry in entries if entry.source.name not in self._disabled_rules]))
 
     def _rule_names(self) -> list[str]:
         return [entry.source.name for entry in (*self._rules, *builtin_rules())]

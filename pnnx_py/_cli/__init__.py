@@ -11,7 +11,7 @@ import click
 from .._errors import PnnxError
 from .convert import convert
 from .inspect import inspect
-from .patterns import patterns
+from .patterns import passes, patterns
 from .verify import verify
 
 
@@ -28,6 +28,7 @@ def cli() -> None:
 
 cli.add_command(convert)
 cli.add_command(inspect)
+cli.add_command(passes)
 cli.add_command(patterns)
 cli.add_command(verify)
 

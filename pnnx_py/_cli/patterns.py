@@ -1,11 +1,29 @@
-"""`pnnx-py patterns`: tools for pattern authors."""
+"""`pnnx-py passes` and `pnnx-py patterns`: tools for pattern authors."""
 
 from pathlib import Path
 
 import click
 
-from .._errors import PatternError
+from .._errors import OptionError, PatternError, UnsupportedError, listing, suggestion
+from .._pipeline import Pass, Pipeline
 from .._rewrite.library import builtin_rules, user_rules
+from .options import Job, takes_job
+
+_MOST_LISTED = 20
+
+
+@click.command()
+def passes() -> None:
+    """Lists the passes in the order in which they run. Those not required can be given to --disable-pass.
+
+    Example: pnnx-py passes
+    """
+    for step in Pipeline():
+        if isinstance(step, Pass):
+            does = f"{step.run.__module__}.{getattr(step.run, '__name__', '')}"
+        else:
+            does = f"rules of stage {step.stage}: {', '.join(step.places)}"
+        click.echo(f"{step.name:26} {'required' * step.required:9} {does}")
 
 
 @click.group()
@@ -25,6 +43,7 @@ def check(paths: tuple[Path, ...]) -> None:
     """
     from .._verify.rules import check_rule
 
+    Pipeline()  # plug-ins define the layers and operators that the rules may use
     entries, examples, failures = user_rules(paths) if paths else builtin_rules(), 0, 0
     for entry in entries:
         try:
@@ -46,3 +65,51 @@ def table(paths: tuple[Path, ...]) -> None:
     from .._rewrite.table import operator_table
 
     click.echo(operator_table([*user_rules(paths), *builtin_rules()]).encode())
+
+
+@patterns.command("list")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+def list_(paths: tuple[Path, ...]) -> None:
+    """Lists the rules with their stage, file and line: those in PATHS, then plug-ins', then the built-in ones.
+
+    Example: pnnx-py patterns list
+    """
+    sources = (entry.source for entry in (*Pipeline(paths)._rules, *builtin_rules()))
+    for line in dict.fromkeys(f"{rule.stage:10} {rule.name:40} {rule.head.file}:{rule.head.line}" for rule in sources):
+        click.echo(line)
+
+
+@patterns.command()
+@click.argument("rule")
+@takes_job
+def explain(job: Job, rule: str) -> None:
+    """Shows where RULE fires in MODEL, and its nearest misses with the clause that declined. Writes nothing.
+
+    Example: pnnx-py patterns explain fold_conv_scale model.onnx
+    """
+    from .._convert import convert
+    from .._rewrite.explain import Reach, Watch
+
+    if rule not in (names := job.pipeline._rule_names()):
+        raise OptionError(f"there is no rule {rule!r}{suggestion(rule, names)}")
+    watch = Watch(rule)
+    job.pipeline._watch = watch.entries
+    try:
+        convert(**job._asdict())
+    except UnsupportedError as error:
+        click.echo(f"note: conversion stops early, at {listing([refusal.node for refusal in error.refusals])}")
+    fired = [node for node, attempt in watch.attempts.items() if attempt.reach is Reach.FIRED]
+    click.echo(f"{rule} fired at {len(fired)} node(s)")
+    for node in fired:
+        click.echo(f"  {node.type} {listing([node.name])}")
+    misses = [(node, attempt) for node, attempt in watch.attempts.items() if attempt.reach is not Reach.FIRED]
+    nearest = max((attempt[:2] for _, attempt in misses), default=None)
+    groups: dict[str, list[str]] = {}
+    for node, attempt in misses:
+        if attempt[:2] == nearest or attempt.reach is Reach.DECLINED:
+            where = f"{attempt.where.file}:{attempt.where.line}: {attempt.where.text}"
+            groups.setdefault("\n    ".join(filter(None, [where, attempt.why])), []).append(node.name)
+    for text, nodes in list(groups.items())[:_MOST_LISTED]:
+        click.echo(f"missed {listing(nodes)}\n  {text}")
+    if not watch.attempts:
+        click.echo("no operator of the type that its match ends with reached its stage")

@@ -5,6 +5,7 @@ from typing import Any
 
 from .._ir.dims import Dim, product, substitute
 from .._ir.graph import Graph, Operand, Operator
+from .custom import custom_layers
 from .releases import release_needed
 from .writer import blob_names
 
@@ -35,6 +36,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
         ],
         "outputs": [describe(port, port.operands[0], "float32") for port in graph.outputs],
         "ncnn_version": release_needed(graph),
+        "custom_layers": custom_layers(graph),
         "assumes": graph.sizes.conditions(),
         "sample_sizes": sample_sizes(graph),
         "tensors": {

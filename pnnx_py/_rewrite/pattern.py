@@ -219,7 +219,7 @@ class Call(Term):
             if env[self] is subject:
                 yield env
             return
-        for order in self._orders(subject.inputs):
+        for order in self.orders(subject.inputs):
             if not all(
                 isinstance(term, Optional) or (x is None) == (term is None) for term, x in zip(self.inputs, order)
             ):
@@ -232,10 +232,10 @@ class Call(Term):
     def admits_inputs(self, sources: tuple[str | None, ...]) -> bool:
         return any(
             all(term.admits(source) if term else source is None for term, source in zip(self.inputs, order))
-            for order in self._orders(sources)
+            for order in self.orders(sources)
         )
 
-    def _orders(self, given: tuple[Any, ...]) -> list[tuple[Any, ...]]:
+    def orders(self, given: tuple[Any, ...]) -> list[tuple[Any, ...]]:
         """The ways to pair an operator's inputs with the terms."""
         count = len(self.inputs)
         if len(given) > count and not self.more_inputs:
