@@ -7,7 +7,7 @@ from .duplicates import merge_duplicates
 from .early_slices import slice_early
 from .integers import read_integers
 from .layout import infer_layout
-from .precision import widen_blobs
+from .precision import pin_out_of_range, widen_blobs
 from .rulers import bind_sizes
 from .shared_weights import share_weights
 from .sizes import compute_sizes
@@ -33,5 +33,6 @@ PASSES = (
     Pass("read_integers", read_integers, required=True),
     Pass("place_constants", place_constants, required=True),
     Pass("split_blobs", split_blobs, required=True),
+    Pass("pin_out_of_range", pin_out_of_range, required=True),
     Pass("widen_blobs", widen_blobs, required=True),
 )

@@ -11,6 +11,7 @@ from typing import Any
 from ._errors import OptionError, UnsupportedError
 from ._files import write_together
 from ._ir.graph import Graph
+from ._ir.target import Target
 from ._ncnn.legality import check_legal
 from ._ncnn.manifest import manifest_of
 from ._ncnn.releases import Release
@@ -87,8 +88,7 @@ def convert(
         put_channels_first(graph, channels_first)
         if blob_names or keep_names:
             name_blobs(graph, blob_names or {}, keep_names)
-        if ncnn_version is not None:
-            graph.target = Release(ncnn_version)
+        graph.target = Target(fp16=fp16) if ncnn_version is None else Release(ncnn_version, fp16=fp16)
         return graph
 
     def finished(graph: Graph, observe: Callable[[str, Graph], object] | None = None) -> Conversion:

@@ -17,7 +17,8 @@ def infer_layout(graph: Graph) -> None:
     walk, inputs = _Walk(graph), list(graph.inputs)
     with graph.deriving():
         for operator in graph:
-            with graph.deriving(operator):
+            # The moves that an output needs come from the node that made it.
+            with graph.deriving(operator if operator.outputs else operator.operands[0].producer or operator):
                 walk.visit(operator)
     for port in inputs:
         graph.remove_port(port)

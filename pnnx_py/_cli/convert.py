@@ -1,5 +1,6 @@
 """`pnnx-py convert`."""
 
+import functools
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ from .._ir.graph import Graph
 from .._ir.text import to_text
 from .display import progress, summary
 from .options import PATH, Job, takes_job
-from .verify import conclude, sample_option
+from .verify import MISMATCH, conclude, sample_option
 
 
 def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -35,6 +36,8 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
 @click.option("--ncnn-version", type=int, metavar="YYYYMMDD", help="Use only what this ncnn release has.")
 @click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime, and exit with 3 if they differ.")
 @sample_option
+@click.option("--report", type=PATH, metavar="FILE.html", help="Verify, and write a page of errors and times by layer.")
+@click.option("--check-passes", is_flag=True, help="Name the first pass or rule that changes the numbers.")
 @click.option("--dump-ir", type=PATH, help="Write the graph after each pass to this folder.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
 def convert(
@@ -47,6 +50,8 @@ def convert(
     ncnn_version: int | None,
     verify: bool,
     sources: tuple[str, ...],
+    report: Path | None,
+    check_passes: bool,
     dump_ir: Path | None,
     quiet: bool,
 ) -> None:
@@ -55,6 +60,23 @@ def convert(
     \b
     Example: pnnx-py convert model.onnx --input-shape images=1,3,h,w
     """
+    verify = verify or bool(report)
+    if sources and not (fp16 or verify or check_passes):
+        raise click.UsageError("--sample goes with --fp16, --verify, --report or --check-passes")
+    if verify or check_passes or sources:
+        from .._verify.conversion import Checks
+
+        checks = Checks(job.model, sources)
+        if fp16 and sources:
+            job.pipeline.insert(checks.pin_overflows, before="widen_blobs")
+    run = functools.partial(
+        job.convert,
+        channels_first=channels_first,
+        blob_names=blob_names,
+        keep_names=keep_names,
+        fp16=fp16,
+        ncnn_version=ncnn_version,
+    )
     steps = ["read", *job.pipeline.names, "write"]
     with progress(steps, quiet=quiet) as done:
 
@@ -63,18 +85,14 @@ def convert(
                 write_together({dump_ir / f"{steps.index(step):02}-{step}.pnnx.param": to_text(graph)})
             done(step)
 
-        conversion = job.convert(
-            observe,
-            channels_first=channels_first,
-            blob_names=blob_names,
-            keep_names=keep_names,
-            fp16=fp16,
-            ncnn_version=ncnn_version,
-        )
+        conversion = run(observe)
+        if check_passes and (change := checks.first_change(conversion, run)):
+            click.echo(f"mismatch: {change}")
+            raise SystemExit(MISMATCH)
         if verify:
-            from .._verify.conversion import verify_conversion
-
-            verdict = verify_conversion(conversion, job.model, sources)
+            verdict = checks.verify(conversion)
+        if report:
+            write_together({report: checks.report(conversion, verdict)})
         paths = conversion.save(output_dir or job.model.parent, job.model.stem)
     if not quiet:
         click.echo(summary(conversion, paths))

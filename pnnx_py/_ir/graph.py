@@ -16,6 +16,7 @@ from .dims import Shape, Sym
 from .fold import as_array, fold
 from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
 from .sizes import agree
+from .storage import peak
 from .target import Target
 
 INPUT, OUTPUT = "pnnx.Input", "pnnx.Output"
@@ -92,6 +93,12 @@ class Operator:
         schema = self.schema
         return schema.flops(self.outputs[0], *self.inputs, **self.params) if schema and schema.flops else 0
 
+    @property
+    def peaks(self) -> list[float]:
+        """The largest finite magnitude in each weight among the parameters, the longest weight first."""
+        weights = [value for value in self.params.values() if isinstance(value, np.ndarray) and value.size]
+        return [peak(weight) for weight in sorted(weights, key=np.size, reverse=True)]
+
     def __repr__(self) -> str:
         return f"{self.type} (from {self.origin.type} {listing([self.origin.name])})"
 
@@ -109,6 +116,7 @@ class Graph:
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin
         self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
         self.target = Target()
+        self.watch: Callable[[Any, Operand, Operand], None] | None = None  # sees a rule, a result and its replacement
         self._operators: dict[Operator, None] = {}
         self._order: list[Operator] | None = None  # until an edge changes
         self._origins: tuple[Origin, ...] = ()

@@ -6,6 +6,7 @@ given back, so whatever reads a weight says so with `note_read`.
 
 import mmap
 import weakref
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +15,7 @@ import numpy as np
 from .schema import Array
 
 MAPPED_FROM = 2 << 20  # bytes; a smaller file is read, as each map holds a file descriptor
+_CHUNK = 1 << 18  # elements
 _LARGE = 1 << 18
 _READ_BUDGET = 4 << 20
 _HELD_BUDGET = 256 << 20
@@ -83,3 +85,19 @@ class _Store:
 
 
 store = _Store()
+
+
+def chunks(array: Array) -> Iterator[Array]:
+    """Runs of rows, so that a weight that is a view of another is never copied whole."""
+    array = np.atleast_1d(array)
+    rows = max(1, _CHUNK * len(array) // array.size)
+    for start in range(0, len(array), rows):
+        store.note_read(array[start : start + rows].nbytes)
+        yield array[start : start + rows]
+
+
+def peak(array: Array) -> float:
+    """The largest finite magnitude."""
+    in_order = array.transpose(np.argsort(array.strides)[::-1])
+    peaks = [max(chunk.max(), -chunk.min()) for chunk in chunks(in_order)]
+    return float(max(peaks) if np.isfinite(peaks).all() else np.abs(array[np.isfinite(array)]).max(initial=0))

@@ -10,7 +10,10 @@ if TYPE_CHECKING:
 
 
 class Target:
-    """The newest runtime, which has everything."""
+    """The newest runtime, which has everything. `fp16` says that the user means to run in half precision."""
+
+    def __init__(self, *, fp16: bool = False) -> None:
+        self.fp16 = fp16
 
     def lacks(self, operator: Operator) -> str:
         """Why it cannot run the operator, or nothing."""

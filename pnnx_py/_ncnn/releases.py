@@ -16,7 +16,8 @@ def release_needed(graph: Graph) -> int:
 
 
 class Release(Target):
-    def __init__(self, date: int) -> None:
+    def __init__(self, date: int, *, fp16: bool = False) -> None:
+        super().__init__(fp16=fp16)
         try:
             datetime.date.fromisoformat(str(date))
         except ValueError:

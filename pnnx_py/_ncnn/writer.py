@@ -11,8 +11,7 @@ from .._errors import Declined
 from .._ir.dims import Sym
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.lines import MAGIC
-from .._ir.schema import Array
-from .._ir.storage import store
+from .._ir.storage import chunks
 from .layer import PREFIX, LayerSchema, Slot
 from .size_expression import SizeExpression
 
@@ -20,7 +19,6 @@ _FP32_TAG, FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
 _ARRAY_IDS = -23300
 # The mask also keeps the layer off the GPU, where blobs are uploaded in 16 bits whatever their reader says.
 _FEATURE_MASK, _NO_16_BITS = 31, 0b10111
-_CHUNK = 1 << 18  # elements; a weight that is a view of another is never copied whole
 
 
 def blob_names(graph: Graph) -> dict[Operand, str]:
@@ -93,20 +91,8 @@ def write_layer_weights(layer: Operator, file: IO[bytes], fp16: bool) -> None:
     if isinstance(schema := layer.schema, LayerSchema):
         for name, weight in schema.weights.items():
             if (array := layer.params[name]) is not None:
-                halved = fp16 and weight.tagged and not layer.exact and fits_fp16(array)
+                halved = fp16 and weight.tagged and not layer.exact
                 file.write((FP16_TAG if halved else _FP32_TAG) * weight.tagged)
-                for chunk in _chunks(array):
+                for chunk in chunks(array):
                     file.write(np.ascontiguousarray(chunk, "<f2" if halved else "<f4").data)
                 file.write(bytes(2 * (halved and array.size % 2)))
-
-
-def fits_fp16(array: Array) -> bool:
-    return all(np.abs(chunk).max() <= np.finfo(np.float16).max for chunk in _chunks(array))
-
-
-def _chunks(array: Array) -> Iterator[Array]:
-    array = np.atleast_1d(array)
-    rows = max(1, _CHUNK * len(array) // array.size)
-    for start in range(0, len(array), rows):
-        store.note_read(array[start : start + rows].nbytes)
-        yield array[start : start + rows]

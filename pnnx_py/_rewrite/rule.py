@@ -132,14 +132,15 @@ class Rule:
             env = {**env, BUILDER: builder}
             run(self.body.steps, env)
             for operator in created:
-                if (why := graph.target.lacks(operator)) and not (
-                    self.stage == "lower" and graph.target.stand_ins(operator)
-                ):
+                why = graph.target.lacks(operator)
+                if why and not (self.stage == "lower" and graph.target.stand_ins(operator)):
                     raise Declined(why)
             pairs = [pair for name, before in old.items() for pair in self._paired(before, env[name], builder)]
             if all(before is after for before, after in pairs):
                 raise Declined
             for before, after in pairs:
+                if graph.watch:
+                    graph.watch(self, before, after)
                 graph.replace(before, after, same_dtype=self.stage not in ("lower", "finish"))
         graph.fired[self.name] += 1
         return [after for _, after in pairs]

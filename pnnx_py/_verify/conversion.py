@@ -1,20 +1,71 @@
 """The checks that `convert` makes on request, before it writes anything."""
 
+import contextlib
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from .._convert import Conversion
+from .._errors import RunError
+from .._ir.graph import Graph
+from .._ncnn.writer import layer_names
 from .network import Network
+from .overflow import FP16_MAX, overflowing
+from .passes import Changed, PassChecker
 from .reference import Reference
-from .samples import samples_for
-from .verdict import Verdict, compare, precision_of
+from .runtimes import require
+from .samples import Sample, samples_for
+from .verdict import Verdict, answered, compare, precision_of
+
+_HEADROOM = 4  # for inputs that are larger than the samples
 
 
-def verify_conversion(conversion: Conversion, model: Path, sources: Sequence[str]) -> Verdict:
-    reference = Reference(model)
-    samples = samples_for(reference, conversion.manifest, sources)
+class Checks:
+    def __init__(self, model: Path, sources: Sequence[str]) -> None:
+        require("ncnn")
+        self.model, self.reference, self._sources = model, Reference(model), sources
+
+    def samples(self, conversion: Conversion) -> list[Sample]:
+        return samples_for(self.reference, conversion.manifest, self._sources)
+
+    def pin_overflows(self, graph: Graph) -> None:
+        """A pass, for a graph that is complete but for the widening of blobs."""
+        layers = {name: layer for layer, name in layer_names(graph).items()}
+        with _written(draft := Conversion(graph)) as network:
+            found = overflowing(network, self.samples(draft), FP16_MAX / _HEADROOM)
+        for layer in found:
+            layers[layer.name].exact = True
+        if named := [layers[layer.name] for layer in found if layer.type != "Split"]:
+            reach = f"on the samples they reach {max(found.values()):.3g}"
+            graph.notes.append(f"{len(named)} layer(s) compute in fp32, starting at {named[0]}: {reach}")
+
+    def first_change(self, conversion: Conversion, convert: Callable[..., object]) -> str:
+        """Converts again, now that the sizes that the model takes are known, and evaluates after each pass."""
+        samples, names = self.samples(conversion), [entry["name"] for entry in conversion.manifest["outputs"]]
+        try:
+            *_, (sample, want) = answered(self.reference, samples, names)
+        except RunError:  # a custom operator; the raised graph has to serve instead
+            sample, want = samples[-1], {}
+        try:
+            convert(PassChecker(self.reference, conversion.manifest, sample, want).observe)
+        except Changed as change:
+            return str(change)
+        conversion.graph.notes.append(f"no pass {'' if want else 'after raise '}changes the numbers")
+        return ""
+
+    def verify(self, conversion: Conversion) -> Verdict:
+        with _written(conversion) as network:
+            return compare(self.reference, network, self.samples(conversion), precision_of(network))
+
+    def report(self, conversion: Conversion, verdict: Verdict) -> str:
+        from .report import page
+
+        with _written(conversion) as network:
+            return page(self.model.name, conversion, verdict, self.reference, network)
+
+
+@contextlib.contextmanager
+def _written(conversion: Conversion) -> Iterator[Network]:
     with tempfile.TemporaryDirectory() as folder:
         param, weights, *_ = conversion.save(folder)
-        network = Network(param, weights, conversion.manifest)
-        return compare(reference, network, samples, precision_of(network))
+        yield Network(param, weights, conversion.manifest)

@@ -30,8 +30,9 @@ class Layer(NamedTuple):
     line: int
     type: str
     name: str
-    inputs: list[str]
-    outputs: list[str]
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    pinned: bool  # to fp32, by its feature mask
 
     def __str__(self) -> str:
         return f"{self.type} {listing([self.name])} (line {self.line})"
@@ -86,8 +87,9 @@ class Network:
     def _layer(self, line: int, words: list[str]) -> Layer:
         if len(words) < 4 or not all(map(str.isdecimal, words[2:4])) or len(words) < 4 + sum(map(int, words[2:4])):
             raise Fault(f"line {line} of {self.param} is not a layer with its blobs")
-        middle = 4 + int(words[2])
-        return Layer(line, words[0], words[1], words[4:middle], words[middle : middle + int(words[3])])
+        middle, end = 4 + int(words[2]), 4 + int(words[2]) + int(words[3])
+        pinned = any(word[:3] == "31=" and word[3:].isdecimal() and int(word[3:]) & 2 for word in words[end:])
+        return Layer(line, words[0], words[1], tuple(words[4:middle]), tuple(words[middle:end]), pinned)
 
     def run(self, samples: Sequence[Mapping[str, Array]], *, every_blob: bool = False) -> Run:
         """Takes the ONNX model's inputs by name, and gives the output Mats, or all Mats. Raises `Fault`."""

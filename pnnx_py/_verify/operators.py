@@ -29,13 +29,19 @@ def run_operator(operator: Operator, inputs: list[Any], params: dict[str, Any]) 
 
 
 def _run_layer(layer: Operator, schema: LayerSchema, inputs: list[Array], params: dict[str, Any]) -> Sequence[Array]:
-    feeds = {f"in{n}": array.astype(np.int32 if schema.int32_input else np.float32) for n, array in enumerate(inputs)}
+    feeds = {f"in{n}": _as_int32(x) if schema.int32_input else x.astype(np.float32) for n, x in enumerate(inputs)}
     outputs = [f"out{n}" for n in range(len(layer.outputs))]
     line = [layer.type.removeprefix(PREFIX), "layer", str(len(feeds)), str(len(outputs)), *feeds, *outputs]
     lines = [*(f"Input {name} 0 1 {name}" for name in feeds), " ".join([*line, *param_words(layer, params)])]
     write_layer_weights(layer, weights := io.BytesIO(), fp16=False)
     text = "\n".join([MAGIC, f"{len(lines)} {len(feeds) + len(outputs)}", *lines, ""])
     return run_ncnn_text(text, weights.getvalue(), feeds, outputs)
+
+
+def _as_int32(array: Array) -> Array:
+    """A blob that holds the bits of small integers reads as denormal floats."""
+    holds_bits = array.dtype == np.float32 and np.abs(array).max() < np.finfo(np.float32).tiny
+    return array.view(np.int32) if holds_bits else array.astype(np.int32)
 
 
 def _run_node(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> Sequence[Any]:

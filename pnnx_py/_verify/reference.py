@@ -10,8 +10,10 @@ from google.protobuf.message import Message
 
 from .._errors import ModelError, listing
 from .._ir.fold import computing_dtype
+from .._ir.graph import Origin
 from .._ir.schema import FLOAT, Array
 from .._readers.onnx_file import array_of, dtype_of, load_model
+from .._readers.onnx_graph import origin_of
 from .runtimes import run_onnx
 
 _OTHER_FLOATS = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16, onnx.TensorProto.DOUBLE)
@@ -43,6 +45,9 @@ class Reference:
         """The type in which the model takes a manifest's input, which may be a tensor from its middle."""
         declared = self.inputs.get(entry["name"])
         return dtype_of(declared.elem_type) if declared else FLOAT if entry["dtype"] == "float32" else np.dtype("int64")
+
+    def origin(self, tensor: str) -> Origin:
+        return origin_of(self.producers[tensor], 0)
 
     def run(
         self, feeds: Mapping[str, Array], names: Sequence[str], noise: float = 0.0, seed: int = 0

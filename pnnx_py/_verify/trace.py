@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,42 +17,25 @@ _REORDERING = ("Concat", "Flip", "Permute", "PixelShuffle", "Reorg", "ShuffleCha
 _MOST_SHOWN = 6
 
 
-class Step(NamedTuple):
-    layer: Layer
-    shape: tuple[int, ...]
-    seconds: float
-    error: float | None  # None where the ONNX model has no tensor to compare with
-
-
 class Trace:
     """The manifest says which ONNX tensor a blob holds, but not in what order, so values are compared sorted."""
 
-    def __init__(self, reference: Reference, network: Network, feeds: Mapping[str, Array], repeats: int = 1) -> None:
+    def __init__(self, reference: Reference, network: Network, feeds: Mapping[str, Array]) -> None:
         self._reference, self._makers = reference, {blob: layer for layer in network.layers for blob in layer.outputs}
         named = network.manifest.get("tensors", {}) | {e["blob"]: e["name"] for e in network.manifest["outputs"]}
         self._tensors = {b: name for b, name in named.items() if name in reference.producers and name not in feeds}
-        want, run = reference.run(feeds, list(self._tensors.values())), network.run([feeds] * repeats, every_blob=True)
+        want, run = reference.run(feeds, list(self._tensors.values())), network.run([feeds], every_blob=True)
         mats = run.mats[0]
-        self._errors = {b: _sorted_error(mats[b], want[name]) for b, name in self._tensors.items() if b in mats}
-        self.steps = [
-            Step(
-                layer,
-                mats[layer.outputs[0]].shape,
-                sum(run.seconds[blob] for blob in layer.outputs),
-                max((self._errors[blob] for blob in layer.outputs if blob in self._errors), default=None),
-            )
-            for layer in network.layers
-            if layer.type != "Input" and layer.outputs
-        ]
+        self.errors = {b: _sorted_error(mats[b], want[name]) for b, name in self._tensors.items() if b in mats}
 
     def explain(self, blobs: Collection[str], tolerance: float) -> list[str]:
         """Where the trouble with these output blobs starts."""
         behind = self._layers_behind(blobs, ())
-        wrong = [blob for layer in behind for blob in layer.outputs if self._errors.get(blob, 0) > tolerance]
+        wrong = [blob for layer in behind for blob in layer.outputs if self.errors.get(blob, 0) > tolerance]
         if not wrong:
             movers = [layer for layer in behind if layer.type in _REORDERING]
             return ["every layer has the right values, so they may be in the wrong order", *_suspects(movers)]
-        blob, checked = wrong[0], self._errors.keys() - {wrong[0]}
+        blob, checked = wrong[0], self.errors.keys() - {wrong[0]}
         *unchecked, layer = self._layers_behind([blob], checked)
         # A layer that only reorders passes the comparison even when it is wrong.
         computed = {b for b in checked if self._makers[b].type not in (*_REORDERING, "Reshape")}
@@ -63,7 +45,7 @@ class Trace:
         )
         origins = [origin_of(node, 0) for node in nodes if node.op_type not in ("Constant", "Identity")]
         return [
-            f"first diverging layer: {layer}, with a relative error of {self._errors[blob]:.2g}",
+            f"first diverging layer: {layer}, with a relative error of {self.errors[blob]:.2g}",
             f"  it comes from the ONNX node(s) {_nodes(origins)}",
             *_suspects(sorted({other.line: other for other in unchecked + movers}.values())),
         ]

@@ -12,6 +12,7 @@ from .._ir.schema import Array
 from .compare import Difference, difference, relative_error
 from .files import from_mat
 from .network import Fault, Network
+from .overflow import overflowing
 from .reference import Reference
 from .samples import Sample
 from .trace import Trace
@@ -73,21 +74,21 @@ def precision_of(network: Network) -> Precision:
 def compare(reference: Reference, network: Network, samples: Iterable[Sample], precision: Precision) -> Verdict:
     """Raises `RunError` only if onnxruntime cannot give the right answers."""
     outputs, verdict = network.manifest["outputs"], Verdict("ncnn", precision)
-    answered = list(_answered(reference, samples, [entry["name"] for entry in outputs]))
+    answers = list(answered(reference, samples, [entry["name"] for entry in outputs]))
     try:
-        run = network.run([sample.feeds for sample, _ in answered])
+        run = network.run([sample.feeds for sample, _ in answers])
     except Fault as fault:
         verdict.findings.append(str(fault))
         return verdict
     verdict.runtime = f"ncnn {run.version}{' on Vulkan' * network.options.get('use_vulkan_compute', False)}"
-    for (sample, want), mats in zip(answered, run.mats):
+    for (sample, want), mats in zip(answers, run.mats):
         got = {}
         for entry in outputs:
             try:
                 got[entry["name"]] = from_mat(entry, mats[entry["blob"]], want[entry["name"]].shape)
             except RunError as error:
                 verdict.findings.append(f"{sample.label}: {error}")
-        verdicts = _judge(reference, sample, got, want, precision)
+        verdicts = judge(reference, sample, got, want, precision)
         for entry, name in ((entry, entry["name"]) for entry in outputs):
             gap = difference(got[name], want[name]) if name in got else Difference(math.inf, math.inf, math.nan)
             verdict.rows.append(Row(sample, entry, gap, verdicts.get(name, "MISMATCH")))
@@ -96,10 +97,12 @@ def compare(reference: Reference, network: Network, samples: Iterable[Sample], p
             f"unstable: onnxruntime's own result moves as far when inputs and weights move by {precision.noise:g}"
         )
     verdict.findings += _diagnose(reference, network, verdict)
+    if precision.name in (FP16.name, FP16_WEIGHTS.name):
+        verdict.findings += _overflow_warning(network, [sample for sample, _ in answers if not sample.optional])
     return verdict
 
 
-def _answered(
+def answered(
     reference: Reference, samples: Iterable[Sample], names: list[str]
 ) -> Iterator[tuple[Sample, dict[str, Array]]]:
     for sample in samples:
@@ -115,7 +118,7 @@ def _answered(
                 yield sample, want
 
 
-def _judge(
+def judge(
     reference: Reference, sample: Sample, got: dict[str, Array], want: dict[str, Array], precision: Precision
 ) -> dict[str, str]:
     """An element may be off by twice as much as noise moves it on onnxruntime: near-ties in a top-k list, say."""
@@ -149,3 +152,13 @@ def _diagnose(reference: Reference, network: Network, verdict: Verdict) -> list[
         return [f"the layers cannot be compared: {error}"]
     lines = trace.explain([row.output["blob"] for row in failed if row.sample is sample], verdict.precision.tolerance)
     return lines + ([f"the files are right only where {' and '.join(assumes)}"] if assumes else [])
+
+
+def _overflow_warning(network: Network, samples: list[Sample]) -> list[str]:
+    """x86 CPUs never store fp16, so files can pass here and overflow on a phone."""
+    found = overflowing(network, samples)
+    return [
+        f"warning: {len(found)} layer(s) overflow in fp16, first {layer} at {size:.3g}; "
+        "convert with --fp16 --sample FILE to keep them in fp32"
+        for layer, size in list(found.items())[:1]
+    ]

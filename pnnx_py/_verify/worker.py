@@ -25,15 +25,17 @@ def _results(
 ) -> Iterator[Any]:
     """ncnn's version, once it has loaded the files; then each blob of each sample, with the seconds that it took."""
     net = load_ncnn(param, weights, options)
-    yield require("ncnn").__version__
+    ncnn = require("ncnn")
+    yield ncnn.__version__
+    net.opt.blob_allocator = pool = ncnn.PoolAllocator()  # from its own pool, ncnn would copy each blob out
+    pool.set_size_compare_ratio(0)
     for feeds in samples:
         extractor = extractor_for(net, feeds, batched)
         for blob in blobs:
-            start = time.thread_time()
+            start = time.perf_counter()
+            extractor.extract(blob, type=1)  # leaves it packed
+            seconds = time.perf_counter() - start
             mat = extract(extractor, blob)
-            middle = time.thread_time()
-            extract(extractor, blob)  # computes nothing, so it shows what the copying costs
-            seconds = max(0.0, 2 * middle - start - time.thread_time())
             yield np.array(mat.numpy(batch_index=0) if getattr(mat, "n", 1) > 1 else mat), seconds
     os._exit(0)  # ncnn can crash when Python frees its objects
 
