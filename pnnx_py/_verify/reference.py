@@ -28,6 +28,7 @@ class Reference:
         self._model = load_model(path)
         graph = self._model.graph
         self._model.ir_version = _IR_VERSION
+        _hoist_constants(graph)
         # Matrices stay outside the message, which cannot hold more than 2 GB.
         matrices = [t for t in graph.initializer if len(t.dims) > 1 and "float" in dtype_of(t.data_type).name]
         self._weights = {t.name: _detach(t, path) for t in matrices if all(t.dims)}
@@ -37,9 +38,7 @@ class Reference:
         self.outputs = [value.name for value in graph.output]
         self.nodes = list(graph.node)
         self.producers = {name: node for node in self.nodes for name in node.output if name}
-        self.stored_shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer} | {
-            node.output[0]: tuple(node.attribute[0].t.dims) for node in self.nodes if node.op_type == "Constant"
-        }
+        self.stored_shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
 
     def dtype(self, entry: Mapping[str, Any]) -> np.dtype[Any]:
         """The type in which the model takes a manifest's input, which may be a tensor from its middle."""
@@ -83,6 +82,15 @@ class Reference:
                 found[id(node)] = node
                 pending += _names_read(node)
         return list(found.values())
+
+
+def _hoist_constants(graph: onnx.GraphProto) -> None:
+    """Some exporters write all weights as Constant nodes."""
+    for position, node in reversed(list(enumerate(graph.node))):
+        if node.op_type == "Constant" and len(node.attribute) == 1 and node.attribute[0].HasField("t"):
+            graph.initializer.append(node.attribute[0].t)
+            graph.initializer[-1].name = node.output[0]
+            del graph.node[position]
 
 
 def _names_read(node: onnx.NodeProto) -> Iterator[str]:

@@ -34,7 +34,10 @@ class Trace:
         wrong = [blob for layer in behind for blob in layer.outputs if self.errors.get(blob, 0) > tolerance]
         if not wrong:
             movers = [layer for layer in behind if layer.type in _REORDERING]
-            return ["every layer has the right values, so they may be in the wrong order", *_suspects(movers)]
+            return [
+                "no layer's sorted values diverge: they are in the wrong order, or the error is spread thin",
+                *_suspects(movers),
+            ]
         blob, checked = wrong[0], self.errors.keys() - {wrong[0]}
         *unchecked, layer = self._layers_behind([blob], checked)
         # A layer that only reorders passes the comparison even when it is wrong.

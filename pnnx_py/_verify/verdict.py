@@ -29,6 +29,7 @@ FP16_WEIGHTS = Precision("fp32 with fp16 weights", 2e-2, 1e-3)
 FP16 = Precision("fp16", 5e-2, 2e-3)
 BF16 = Precision("bf16", 2e-1, 1e-2)
 _NOISY_RUNS = 8
+_APPROXIMATION = 1e-6  # of Sigmoid and its kin in both runtimes, which is all that is left of a result near 0
 _HEADINGS = ["sample", "output", "abs error", "rel error", "cosine", "verdict"]
 
 
@@ -125,7 +126,9 @@ def judge(
     errors = {name: relative_error(array, want[name]) for name, array in got.items()}
     verdicts = {name: "ok" if error <= precision.tolerance else "MISMATCH" for name, error in errors.items()}
     slack = {
-        name: np.zeros(got[name].shape) for name, error in errors.items() if precision.tolerance < error < math.inf
+        name: np.full(got[name].shape, _APPROXIMATION)
+        for name, error in errors.items()
+        if precision.tolerance < error < math.inf
     }
     for n in range(_NOISY_RUNS):
         noisy = reference.run(sample.feeds, list(slack), precision.noise * (-1) ** n, n // 2) if slack else {}
@@ -151,7 +154,7 @@ def _diagnose(reference: Reference, network: Network, verdict: Verdict) -> list[
     except RunError as error:
         return [f"the layers cannot be compared: {error}"]
     lines = trace.explain([row.output["blob"] for row in failed if row.sample is sample], verdict.precision.tolerance)
-    return lines + ([f"the files are right only where {' and '.join(assumes)}"] if assumes else [])
+    return lines + ([f"check that the sizes meet what the files assume: {', '.join(assumes)}"] if assumes else [])
 
 
 def _overflow_warning(network: Network, samples: list[Sample]) -> list[str]:
