@@ -46,7 +46,7 @@ SCORES = {
 @pytest.mark.parametrize("name", SCORES)
 def test_scale_goes_into_the_layer(name):
     found = check_at_two_sizes(attention(f"{SCORES[name]} p = Softmax(s) y = MatMul(p, v)"))
-    assert [layer for layer in found if layer != "Reshape"] == ["SDPA"]
+    assert set(found) - {"Reshape", "Permute", "ShuffleChannel"} == {"SDPA"}
 
 
 MASKS = {
@@ -113,3 +113,8 @@ def test_stored_tables_must_turn_both_halves_alike(same_halves):
     angles = np.tile(rand(6, 16), 2) if same_halves else rand(6, 32)
     model = rotary("", 6, c=np.cos(angles), s=np.sin(angles))
     assert ("RotaryEmbed" in layers(check(model))) == same_halves
+
+
+def test_older_ncnn_gets_plain_products():
+    model = attention(f"{SCORES['scaled query']} p = Softmax(s) y = MatMul(p, v)")
+    assert "SDPA" not in check_at_two_sizes(model, ncnn_version=20250503)

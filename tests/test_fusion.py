@@ -111,3 +111,19 @@ def test_rms_norm_is_one_layer(scaling):
 def test_norm_whose_mean_is_read_elsewhere_stays_right():
     body = pytorch_norm([-1]).replace("y =", "z =") + " y = Add(z, m)"
     check(spelled(body, gamma=rand(32), beta=rand(32, seed=1)))
+
+
+@pytest.mark.parametrize("axis", [1, 2, 3])
+def test_l2_norm_keeps_zeros_and_tiny_vectors_right(axis):
+    model = spelled(f"n = ReduceL2<axes=[{axis}]>(x) c = Clip(n, least) y = Div(x, c)", "1,32,h,6", least=1e-12)
+    x = rand(1, 32, 5, 6)
+    conversion = check(model, *[{"x": x * np.float32(size)} for size in (1, 1e-13, 0)])
+    assert axis == 2 or computing(conversion) == ["Normalize"]
+
+
+def test_tokens_are_pooled_without_turning_them():
+    body = (
+        "n = LayerNormalization(x, gamma) t = Transpose<perm=[0,2,1]>(n) u = Unsqueeze(t, axes) "
+        "p = AveragePool<kernel_shape=[1,2], strides=[1,2]>(u) y = Transpose<perm=[0,2,3,1]>(p)"
+    )
+    assert "Permute" not in layers(check(spelled(body, "1,13,32", gamma=rand(32), axes=[2])))

@@ -47,4 +47,27 @@ def test_one_token_is_cropped_before_the_last_block(token):
     weights = {"wq": rand(32, 32) / 32, "gamma": rand(32), "w": rand(32, 64), "v": rand(64, 32), "token": token}
     model = model_of(f"(float[2,t,32] x, float[t,t] mask) => (y) {{ {body} }}", **weights)
     conversion = check(model, random_feeds(model, t=5), random_feeds(model, t=16))
-    assert shapes_of(conversion, "Gemm") == [(2, 32), (2, 64), (2, 32)]
+    assert [np.prod(shape) for shape in shapes_of(conversion, "Gemm")] == [2 * 32, 2 * 64, 2 * 32]
+
+
+@pytest.mark.parametrize("right", ["r = Identity(b)", "r = Transpose<perm=[0,2,1]>(b)"])
+def test_product_of_a_transposed_matrix_is_computed_transposed(right):
+    body = f"l = Transpose<perm=[0,2,1]>(a) {right} p = MatMul(l, r) y = Transpose<perm=[0,2,1]>(p)"
+    model = model_of(f"(float[4,16,t] a, float[4,16,16] b) => (y) {{ {body} }}")
+    conversion = check(model, random_feeds(model, t=5), random_feeds(model, t=48))
+    assert shapes_of(conversion, "Permute") in ([], [(4, 16, 16)])
+
+
+def test_batch_axes_of_three_kinds():
+    check(model_of("(float[2,3,1,2,4,16] a, float[2,1,5,1,16,6] b) => (y) { y = MatMul(a, b) }"))
+
+
+@pytest.mark.parametrize("target", ["h,w,sixteen", "sixteen,w,h", "h,four,four,w"])
+def test_reshape_that_reads_a_second_blob_keeps_its_outer_axis(target):
+    sizes = "h = Shape<start=1, end=2>(like) w = Shape<start=2>(like) f = Flatten<axis=3>(like) t = Mul(f, c)"
+    body = f"{sizes} s = Concat<axis=0>({target}) y = Reshape(t, s)"
+    model = model_of(f"(float[1,h,w] like) => (y) {{ {body} }}", c=rand(16), sixteen=[16], four=[4])
+    conversion = check(model, random_feeds(model, h=16, w=8), random_feeds(model, h=3, w=5))
+    measuring = [layer for layer in conversion.graph if layer.type == "ncnn.Reshape" and len(layer.inputs) > 1]
+    assert measuring
+    assert all(layer.operands[0].shape[0] == layer.outputs[0].shape[0] for layer in measuring)

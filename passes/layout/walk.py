@@ -181,15 +181,19 @@ class _Walk:
             return [*grouped(batch, kind, need.batch_axes), rows, columns]
 
         frame, views = self._cheapest(operands, rank, frame_of)
-        data = []
-        for position, view in enumerate(views):
-            turned = arranged(self.settler, view, [*frame[:-2], columns, rows])
-            if position in need.transposable and view.source.value is None and _last_is_innermost(turned):
-                order = [*range(len(frame) - 2), -1, -2]
-                data.append(self.graph.add("Tensor.permute", self.settler.settle(turned), dims=order))
-            else:
-                data.append(self._framed(view, frame))
-        return self._views_of(operator, self._add(operator, data), frame)
+        turned, (left, right) = [*frame[:-2], columns, rows], views
+
+        def lies_in(view: View, frame: Frame) -> bool:
+            return view.source.value is None and _last_is_innermost(arranged(self.settler, view, frame))
+
+        # The transposed product takes the left side as it lies, and moves the right one at most.
+        if lies_in(left, turned) and (lies_in(right, turned) or _is_smaller(right.shape, left.shape)):
+            left, right, frame, turned = right, left, turned, frame
+        if lies_in(right, turned):
+            other = self.graph.add("Tensor.permute", self._framed(right, turned), dims=[*range(len(frame) - 2), -1, -2])
+        else:
+            other = self._framed(right, frame)
+        return self._views_of(operator, self._add(operator, [self._framed(left, frame), other]), frame)
 
     @_place.register
     def _sample(self, need: needs.Sample, operator: Operator) -> list[View]:
@@ -209,3 +213,9 @@ def _broadcast_kind(operands: Sequence[Operand], rank: int) -> Kind:
 
 def _last_is_innermost(view: View) -> bool:
     return bool(view.pieces) and view.in_memory_order()[-1].axis == len(view.shape) - 1
+
+
+def _is_smaller(a: Shape, b: Shape) -> bool:
+    """An open size counts as large."""
+    first, second = (product(size if isinstance(size, int) else 1024 for size in shape) for shape in (a, b))
+    return bool(first < second)

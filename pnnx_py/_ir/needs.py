@@ -27,10 +27,9 @@ class Rows(NamedTuple):
 
 
 class Matrices(NamedTuple):
-    """Works on the last two axes of every input; the others broadcast."""
+    """Multiplies the last two axes of two inputs, and reads the second's transpose for free. The others broadcast."""
 
     batch_axes: int  # how many of those the layer takes
-    transposable: tuple[int, ...] = ()  # inputs whose transpose the layer reads for free
 
 
 class Sample(NamedTuple):

@@ -33,6 +33,6 @@ def multiplied(a: Operand, b: Operand) -> Descriptor:
     return Descriptor(a.dtype, (*broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]))
 
 
-@define_operator("torch.matmul", multiplied, layout=Matrices(batch_axes=2, transposable=(1,)), flops=_multiply_adds)
+@define_operator("torch.matmul", multiplied, layout=Matrices(batch_axes=2), flops=_multiply_adds)
 def matmul(input: Array, other: Array) -> Any:
     return input @ other

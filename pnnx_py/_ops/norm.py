@@ -10,7 +10,7 @@ from .._ir.graph import Operand
 from .._ir.needs import Rows, Sample
 from .._ir.schema import Array, Descriptor
 from .._ir.sizes import unify
-from .define import define_operator, expect, like_input
+from .define import along, axis, define_operator, expect, like_input
 
 _norm = partial(define_operator, flops=lambda y, *_, **__: product(y.shape))
 
@@ -83,6 +83,11 @@ def layer_norm(input: Array, weight: Array | None = None, bias: Array | None = N
 @_norm("F.rms_norm", _per_feature, layout=Rows())
 def rms_norm(input: Array, weight: Array | None = None, *, eps: float) -> Any:
     return _affine(input / np.sqrt(np.square(input).mean(-1, keepdims=True) + eps), weight, None)
+
+
+@_norm("F.normalize", like_input, spell={"dim": axis}, layout=along())
+def normalize(input: Array, *, dim: int, eps: float = 1e-12) -> Any:
+    return input / np.maximum(np.linalg.norm(input, axis=dim, keepdims=True), eps)
 
 
 @_norm("F.local_response_norm", _per_channel, layout=Sample())

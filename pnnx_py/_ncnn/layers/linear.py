@@ -79,5 +79,5 @@ define_layer(
     C_data=TAGGED,
 )
 define_layer("MatMul", _mat_mul, transB=integer(0, 0))
-define_layer("SDPA", _sdpa, attn_mask=integer(5, 0), scale=real(6, 0.0))
-define_layer("RotaryEmbed", _rotary_embed, interleaved=integer(0, 0))
+define_layer("SDPA", _sdpa, attn_mask=integer(5, 0), scale=real(6, 0.0), since=20260114)
+define_layer("RotaryEmbed", _rotary_embed, interleaved=integer(0, 0), since=20260114)

@@ -46,3 +46,14 @@ _ROW_NORM: Any = {
 define_layer("LayerNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW, beta_data=RAW)
 define_layer("RMSNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW)
 define_layer("LRN", unchanged, local_size=integer(1, 5), alpha=real(2, 1.0), beta=real(3, 0.75), bias=real(4, 1.0))
+define_layer(
+    "Normalize",
+    unchanged,
+    across_spatial=integer(0, 0),
+    channel_shared=integer(1, lambda _: 1),
+    eps=real(2, 0.0001),
+    scale_data_size=integer(3, size_of("scale_data")),
+    across_channel=integer(4, 1),
+    eps_mode=integer(9, lambda _: 1),  # the length is at least eps
+    scale_data=RAW,
+)
