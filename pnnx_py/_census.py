@@ -10,7 +10,7 @@ _USUAL_SIZE = 224
 
 def census(graph: Graph) -> dict[str, Any]:
     """Takes a graph that has been raised, as far as it can be. Nodes that were folded or do nothing are gone."""
-    sizes = graph.sizes.sample(_USUAL_SIZE)
+    sizes = graph.sizes.sample(_USUAL_SIZE, alike=True)
     groups: dict[int, list[Operator]] = {}
     for operator in graph:
         if operator.type not in (INPUT, OUTPUT):

@@ -4,8 +4,6 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
-import onnx
-
 COMMAND = Path(sysconfig.get_path("scripts"), "pnnx-py")
 
 
@@ -14,9 +12,3 @@ def pnnx(*arguments, status=0, **options):
     done = subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options)
     assert done.returncode == status and "Traceback" not in done.stderr, done.stdout + done.stderr
     return done
-
-
-def saved(model, folder, name="model.onnx", **options):
-    folder.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, folder / name, **options)
-    return folder / name

@@ -22,6 +22,7 @@ def command(*words):
     return Outcome(result.exit_code, result.output)
 
 
-def saved(model, folder):
-    onnx.save(model, path := folder / "model.onnx")
-    return path
+def saved(model, folder, name="model.onnx", **options):
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, folder / name, **options)
+    return folder / name

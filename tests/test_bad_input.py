@@ -11,7 +11,8 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
-from command import COMMAND, pnnx, saved
+from command import COMMAND, pnnx
+from in_process import saved
 from onnx import helper, numpy_helper
 from support import model_of, rand
 

@@ -12,7 +12,8 @@ import sys
 import click
 import numpy as np
 import pytest
-from command import COMMAND, pnnx, saved
+from command import COMMAND, pnnx
+from in_process import saved
 from support import assert_close, check, model_of, rand
 
 import pnnx_py

@@ -6,7 +6,8 @@ import shlex
 import numpy as np
 import onnx
 import pytest
-from command import pnnx, saved
+from command import pnnx
+from in_process import saved
 from support import assert_close, model_of, rand, run_conversion
 
 import pnnx_py

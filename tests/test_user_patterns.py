@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from command import pnnx, saved
+from command import pnnx
+from in_process import saved
 from support import assert_close, check, layers, model_of, rand, run_conversion
 
 import pnnx_py

@@ -10,7 +10,8 @@ import click
 
 from .._convert import Conversion
 
-_WIDEST_ALIGNED = 40
+_WIDEST_ALIGNED = 50
+_LONGEST_SIZE = 20
 
 
 @contextlib.contextmanager
@@ -40,7 +41,9 @@ def table(rows: Sequence[Sequence[Any]], right: Sequence[int] = ()) -> list[str]
 
 
 def shape_text(shape: Sequence[Any] | None) -> str:
-    return "?" if shape is None else f"[{', '.join(map(str, shape))}]"
+    """A long formula is left to the JSON."""
+    dims = (text if len(text) <= _LONGEST_SIZE else "..." for text in map(str, shape or ()))
+    return "?" if shape is None else f"[{', '.join(dims)}]"
 
 
 def summary(conversion: Conversion, paths: Sequence[Path]) -> str:

@@ -77,7 +77,7 @@ class Dataflow:
         for ends in self._stretch_ends(live, blocked):
             kept = self.upstream(ends, set(starts))
             if 2 * self._size(kept - earlier) >= self._size(live - blocked):
-                nodes = sum(isinstance(vertex, int) for vertex in kept)
+                nodes = sum(isinstance(n, int) and self.nodes[n].op_type != "Constant" for n in kept)
                 return Part([name for name in starts if name in kept], [] if ends == self.outputs else ends, nodes)
             earlier |= kept
         return None
