@@ -3,6 +3,7 @@
 from pnnx_py import Pass, RulePass
 
 from .blobs import place_constants, split_blobs
+from .counts import mark_exact
 from .duplicates import merge_duplicates
 from .early_slices import slice_early
 from .integers import read_integers
@@ -27,6 +28,7 @@ PASSES = (
     Pass("share_weights", share_weights),
     Pass("layout", infer_layout, required=True),
     Pass("merge_duplicate_moves", merge_duplicates),
+    Pass("mark_exact", mark_exact, required=True),
     RulePass("lower", "lower", ("lower",), required=True),
     RulePass("finish", "finish", ("finish",)),
     Pass("bind_sizes", bind_sizes, required=True),

@@ -10,7 +10,7 @@ BF16 = {"use_bf16_storage": True}
 
 def test_an_integer_layer_can_follow_a_16_bit_layer():
     model = model_of("""(float[1,16,4,4] x, int64[1,16,4,4] n) => (y, z) {
-        z = Relu(x)
+        z = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x)
         whole = Cast<to=7>(z)
         y = Add(whole, n) }""")
     x = np.arange(-128, 128, dtype=np.float32).reshape(1, 16, 4, 4)

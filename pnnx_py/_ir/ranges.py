@@ -16,7 +16,10 @@ _MOVES = {
 }
 _POOLS = [f"F.{kind}_pool{n}d" for kind in ("max", "avg", "adaptive_max", "adaptive_avg") for n in (1, 2, 3)]
 # These mix many elements, so that one NaN or infinity spoils them all. No working model feeds them one.
-_MIXERS = ("F.conv", "F.linear", "torch.matmul", "F.batch_norm", "F.group_norm", "F.layer_norm", "F.rms_norm")
+_MIXERS = (
+    *("F.conv", "F.linear", "torch.matmul", "torch.rnn", "torch.gru", "torch.lstm"),
+    *(f"F.{kind}_norm" for kind in ("batch", "group", "layer", "rms", "local_response")),
+)
 _PIECEWISE_LINEAR = {
     *(f"torch.{name}" for name in ("add", "sub", "mul", "div", "neg", "abs", "clamp", "minimum", "maximum", "where")),
     *("F.relu", "torch.cat", *_MOVES),
@@ -86,7 +89,7 @@ _TRANSFER: dict[str, Callable[..., Span]] = {
     **dict.fromkeys(("F.sigmoid", "F.hardsigmoid"), _within(0, 1)),
     **dict.fromkeys(("torch.tanh", "torch.erf", "torch.sin", "torch.cos", "torch.sign"), _within(-1, 1)),
     **dict.fromkeys(("F.gelu", "F.silu", "F.mish", "F.elu", "F.leaky_relu", "F.hardswish"), _within(-math.inf)),
-    **dict.fromkeys(("F.prelu", "F.interpolate", "torch.prod", *_POOLS), _within(-math.inf)),
+    **dict.fromkeys(("F.prelu", "F.interpolate", "F.rotary_embedding", "torch.prod", *_POOLS), _within(-math.inf)),
     **{f"torch.{name}": _rising(getattr(np, name)) for name in ("floor", "ceil", "trunc", "round")},
     "torch.exp": _rising(lambda x: float(np.exp(np.float32(x)))),
     "torch.sqrt": _rising(np.sqrt, 0),
@@ -113,6 +116,7 @@ _TRANSFER: dict[str, Callable[..., Span]] = {
     "torch.where": lambda _, a, b: _hull(a, b),
     "F.relu": _rising(lambda x: max(x, 0)),
     "F.softplus": _within(0),
+    "F.scaled_dot_product_attention": lambda *spans, **_: Span(nan=spans[-1].infinite),
     "F.softmax": lambda x, **_: Span(0, 1, nan=x.infinite),  # of a row that is all -inf
     "Tensor.to": lambda x, *, dtype: x if dtype == "float32" else Span(np.trunc(x.low), np.trunc(x.high)),
 }

@@ -1,0 +1,66 @@
+"""Integers come out exact while the runtime stores other blobs in 16 bits."""
+
+import numpy as np
+from support import model_of, rand, run_conversion
+
+import pnnx_py
+from pnnx_py._verify.runtimes import run_onnx
+
+BF16 = {"use_bf16_storage": True}
+
+
+def check_exactly(text, **feeds):
+    model = model_of(text)
+    want = run_onnx(model.SerializeToString(), feeds)
+    conversion = pnnx_py.convert(model)
+    for got, expected in zip(run_conversion(conversion, feeds.values(), [y.shape for y in want], **BF16), want):
+        np.testing.assert_array_equal(got, expected)
+
+
+def test_integers_survive_splits_constants_and_moves():
+    check_exactly(
+        """(int64[16,3] n) => (y, rest, same) <int64[3] offsets = {100001, 7, -300003}, int64 seven = {7}> {
+            moved = Add(n, offsets)
+            y = Transpose(moved)
+            rest = Mod(moved, seven)
+            same = Identity(n) }""",
+        n=np.arange(48).reshape(16, 3) * 20011,
+    )
+
+
+def test_integers_survive_a_stretch_of_float_arithmetic():
+    check_exactly(
+        """(int64[16,3] n) => (y) <float three = {3}> {
+            real = Cast<to=1>(n)
+            tripled = Mul(real, three)
+            y = Transpose(tripled) }""",
+        n=np.arange(48).reshape(16, 3) * 20011,
+    )
+
+
+def test_ids_that_are_fed_as_floats_reach_their_cast():
+    check_exactly(
+        """(float[16,3] x) => (y, z) <float one = {1}> {
+            turned = Transpose(x)
+            next = Add(turned, one)
+            y = Cast<to=7>(next)
+            z = Greater(next, turned) }""",
+        x=np.arange(48, dtype=np.float32).reshape(16, 3) * 20011,
+    )
+
+
+def test_a_mask_chooses_exactly_between_distant_constants():
+    check_exactly("(bool[16,3] m) => (y) <float a = {1}, float b = {-10001}> { y = Where(m, a, b) }", m=rand(16, 3) > 0)
+
+
+def test_activations_behind_a_heavy_layer_keep_16_bits():
+    model = model_of(
+        """(float[16,16] x, int64[16] n) => (y) {
+            mask = Cast<to=1>(n)
+            h = MatMul(x, w)
+            masked = Mul(h, mask)
+            y = Sigmoid(masked) }""",
+        w=rand(16, 16),
+    )
+    exact = {layer.type for layer in pnnx_py.convert(model).graph if layer.exact}
+    assert exact.isdisjoint({"ncnn.Gemm", "ncnn.BinaryOp", "ncnn.Sigmoid"})
