@@ -103,6 +103,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "is_returned": ranges.is_returned,
     "feeds_step": ranges.feeds_step,
     "survives_infinity": ranges.survives_infinity,
+    "by_columns": lambda matrix: matrix.strides[0] < matrix.strides[1],
     "item": lambda x: np.asarray(x).item(),
     "astype": lambda x, dtype: np.asarray(x).astype(dtype),
 }
