@@ -81,7 +81,7 @@ def convert(
 ) -> Conversion:
     """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
     pipeline = pipeline or Pipeline()
-    channels_first = list(channels_first)
+    channels_first = _names(channels_first)
 
     def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:
         graph = _graph_of(model, shapes, start_at, end_at, pipeline)
@@ -126,5 +126,10 @@ def _graph_of(
     if start_at or end_at:
         from ._parts import Cutter
 
-        return Cutter(model, input_shapes, pipeline).read(start_at, end_at)
+        return Cutter(model, input_shapes, pipeline).read(_names(start_at), _names(end_at))
     return read(model, input_shapes)
+
+
+def _names(names: Iterable[str]) -> list[str]:
+    """A string is one name, not one for each letter."""
+    return [names] if isinstance(names, str) else list(names)

@@ -1,5 +1,6 @@
 """The options that say what to convert, shared by `convert` and `inspect`."""
 
+import contextlib
 import functools
 import itertools
 import shlex
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 import click
 
 from .. import _convert
-from .._errors import UnsupportedError
+from .._errors import ModelError, UnsupportedError
 from .._ir.graph import Graph
 from .._pipeline import Pipeline
 
@@ -34,16 +35,21 @@ class Job(NamedTuple):
         try:
             return convert(observe=observe)
         except UnsupportedError as error:
-            from .._parts import Cutter
-
-            cutter = Cutter(self.model, self.input_shapes, self.pipeline)
-            if part := cutter.convertible_part(error, self.start_at, self.end_at, convert):
-                flags = [("--start-at", name) for name in part.start_at] + [("--end-at", name) for name in part.end_at]
-                flags += [("--input-shape", f"{name}=SHAPE") for name in part.unshaped]
-                command = shlex.join(["pnnx-py", "convert", *_own_arguments(), *itertools.chain(*flags)])
-                missing = ", once you fill in SHAPE" * bool(part.unshaped)
-                error.advice += f"\nThis converts the largest part, of {part.nodes} node(s){missing}:\n  {command}"
+            with contextlib.suppress(ModelError):  # the refusal stands even if the model cannot be cut
+                error.advice += self._advice(error, convert)
             raise
+
+    def _advice(self, error: UnsupportedError, convert: Callable[..., object]) -> str:
+        from .._parts import Cutter
+
+        cutter = Cutter(self.model, self.input_shapes, self.pipeline)
+        if (part := cutter.convertible_part(error, self.start_at, self.end_at, convert)) is None:
+            return ""
+        flags = [("--start-at", name) for name in part.start_at] + [("--end-at", name) for name in part.end_at]
+        flags += [("--input-shape", f"{name}=SHAPE") for name in part.unshaped]
+        command = shlex.join(["pnnx-py", "convert", *_own_arguments(), *itertools.chain(*flags)])
+        missing = ", once you fill in SHAPE" * bool(part.unshaped)
+        return f"\nThis converts the largest part, of {part.nodes} node(s){missing}:\n  {command}"
 
 
 def _own_arguments() -> list[str]:

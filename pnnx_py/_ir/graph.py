@@ -86,7 +86,7 @@ class Operator:
 
     @property
     def origin(self) -> Origin:
-        return self.origins[0] if self.origins else Origin(self.type, "")
+        return self.origins[0] if self.origins else Origin(self.type, self.params.get("name", ""))
 
     @property
     def flops(self) -> Any:

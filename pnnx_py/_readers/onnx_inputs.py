@@ -1,6 +1,7 @@
 """The shapes of a model's inputs: what it declares, and what the user adds."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import onnx
@@ -20,6 +21,8 @@ def add_inputs(graph: Graph, values: Sequence[onnx.ValueInfoProto], given: Input
     """The name "" in `given` stands for a model's only input."""
     values = [_made_required(graph, value) for value in values]
     names = [value.name for value in values]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ModelError(f"the model has more than one input named {listing(repeated)}")
     if "" in given and len(names) != 1:
         raise OptionError(f"the model has the inputs {listing(names)}; say which one the shape is for, as NAME=1,3,h,w")
     if "" in given and names[0] in given:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import networkx
 import onnx
 
-from .._errors import OptionError, listing, suggestion
+from .._errors import ModelError, OptionError, listing, suggestion
 from .._ir.graph import Origin
 from .onnx_graph import TENSOR, captured_names, origin_of, weights_of
 
@@ -32,6 +32,8 @@ class Dataflow:
         for position, node in enumerate(self.nodes):
             self.flow.add_edges_from((name, position) for name in (*node.input, *captured_names(node)) if name)
             self.flow.add_edges_from((position, name) for name in node.output if name)
+        if bytes in map(type, self.flow):
+            raise ModelError("the model cannot be cut, as the names of its tensors are not UTF-8")
 
     def upstream(self, ends: Iterable[str], starts: Collection[str] = ()) -> set[Any]:
         """The tensors and nodes that `ends` depend on, as far back as `starts`."""
