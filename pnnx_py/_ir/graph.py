@@ -220,7 +220,7 @@ class Graph:
         return operator
 
     @contextmanager
-    def deriving(self, *sources: Operator) -> Iterator[list[Operator]]:
+    def deriving(self, *sources: Operator, exact: bool = False) -> Iterator[list[Operator]]:
         """Operators added inside come from `sources`, and are listed in what this yields.
 
         Nothing is removed before the outermost block ends, so results may wait there for their readers.
@@ -228,7 +228,7 @@ class Graph:
         outer = self._origins, self._exact, self._created
         origins = dict.fromkeys(origin for source in sources for origin in source.origins)
         self._origins = tuple(origins)[:16]  # a chain folded step by step must not take quadratic time
-        self._exact = any(source.exact for source in sources)
+        self._exact = exact or any(source.exact for source in sources)
         created: list[Operator] = []
         self._created = created
         try:

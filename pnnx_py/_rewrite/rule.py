@@ -34,7 +34,8 @@ class Rule:
         keywords = [clause.keyword for clause in clauses]
         if keywords.count("match") != 1 or keywords[0] != "match":
             raise source.head.error(f"the rule {self.name} must start with its one `match` clause")
-        self.refuses, self._clauses = "refuse" in keywords, clauses[1:]
+        self.refuses, self.exact = "refuse" in keywords, "exact" in keywords
+        self._clauses = [clause for clause in clauses[1:] if clause.keyword != "exact"]
         self._compiler = Compiler(set(self.constants), self.stage, definitions, source.head)
         self._compile_match(clauses[0], self._compiler)
         self.roots = self.pattern.root.roots()
@@ -128,7 +129,7 @@ class Rule:
         old = {name: env.get(name) for name in self.body.redefined}
         if not self.refuses:
             self._check_contained(env, matched)
-        with graph.deriving(*matched) as created:
+        with graph.deriving(*matched, exact=self.exact) as created:
             env = {**env, BUILDER: builder}
             run(self.body.steps, env)
             for operator in created:

@@ -12,7 +12,7 @@ from .._errors import PatternError, suggestion
 from .._ir.lines import read_scalar, split_items
 
 STAGES = ("raise", "optimize", "decompose", "lower", "finish")
-_CLAUSES = ("for", "match", "shared", "let", "when", "replace", "refuse", "example", "reject")
+_CLAUSES = ("for", "match", "shared", "exact", "let", "when", "replace", "refuse", "example", "reject")
 # A line, with the blank ones, the comments and the more deeply indented ones that follow it.
 _BLOCK = re.compile(r"^([^\S\n]*+)([^\s#].*)((?:\n(?:\1[^\S\n].*|[^\S\n]*+(?:#.*|$)))*+)", re.MULTILINE)
 
