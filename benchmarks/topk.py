@@ -41,7 +41,7 @@ def measure(param: Path, weights: Path, shape: tuple[int, int], k: int) -> tuple
         extractor.extract("out0")
         return np.array(extractor.extract("out1")[1])
 
-    seconds = min(timeit.repeat(run, timer=time.process_time, repeat=20, number=1))
+    seconds = min(timeit.repeat(run, timer=time.process_time, repeat=50, number=1))
     memory = megabytes("VmHWM") - before
     np.testing.assert_array_equal(run(), np.argsort(-x, stable=True)[..., :k])
     return 1000 * seconds, memory

@@ -37,10 +37,17 @@ def test_gather_copies_every_value(storage):
     check_exactly(model, {"x": x, "i": np.r_[0:4, randint(-5000, 5000, 60)]}, storage=storage)
 
 
-@pytest.mark.parametrize("size", [2**20 - 1, 7_000_003])
-def test_gather_is_exact_on_a_long_axis(size):
-    model = model_of(f"(float[{size}] x, int64[9999] i) => (y) {{ y = Gather(x, i) }}")
-    check_exactly(model, {"x": np.arange(size, dtype=np.float32), "i": randint(-size, size, 9999)})
+@pytest.mark.parametrize(("axis", "size"), [(2**20 - 1,) * 2, (7_000_003,) * 2, ("n", 2**24 - 1)])
+def test_gather_is_exact_on_a_long_axis(axis, size):
+    model = model_of(f"(float[{axis}] x, int64[9999] i) => (y) {{ y = Gather(x, i) }}")
+    feed = {"x": np.arange(size, dtype=np.float32), "i": randint(-size, size, 9999)}
+    check_exactly(model, feed, input_shapes={"x": [axis]})
+
+
+@pytest.mark.parametrize("points", [[[0, 7], [1, 1]], [[0, 1, 1]]])
+def test_points_outside_the_data_make_a_model_invalid(points):
+    with pytest.raises(pnnx_py.ShapeError, match="invalid at GatherND"):
+        pnnx_py.convert(model_of("(float[4,5] x) => (y) { y = GatherND(x, i) }", i=points))
 
 
 def test_millions_of_constant_indices():
