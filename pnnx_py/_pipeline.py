@@ -73,6 +73,7 @@ class Pipeline:
     """The built-in passes, in order, with what installed plug-ins add and the rules in `patterns`."""
 
     def __init__(self, patterns: Iterable[str | PathLike[str]] = (), *, plugins: bool = True) -> None:
+        patterns = [patterns] if isinstance(patterns, str | PathLike) else patterns
         self._passes: list[Pass | RulePass] = list(importlib.import_module("pnnx_py.passes").PASSES)
         self._rules: list[Entry] = []
         self._disabled_rules: set[str] = set()

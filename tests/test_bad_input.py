@@ -141,12 +141,23 @@ def test_an_invalid_graph_through_the_command(tmp_path, output, nodes, message):
         ("y = Reshape(x, sizes)", "invalid at Reshape"),
         ("y = Squeeze(x, sizes)", "invalid at Squeeze"),
         ("y = Cast<to=63>(x)", "63 is no ONNX element type"),
+        ("y = Split<axis=1, num_outputs=2>(x)", "invalid at Split"),
         ("y = Constant()", "invalid at Constant"),
     ],
 )
 def test_a_damaged_model(nodes, message):
     with pytest.raises(ModelError, match=message):
         pnnx_py.convert(model_of(f"(float[1,4,5,5] x) => (y) {{ {nodes} }}", w=rand(2, 3, 1, 1), sizes=[7, -1]))
+
+
+def test_two_inputs_of_one_name():
+    with pytest.raises(ModelError, match="more than one input named 'x'"):
+        pnnx_py.convert(model_of("(float[2] x, float[3] x) => (y) { y = Relu(x) }"))
+
+
+def test_an_input_too_large_for_a_mat_is_named():
+    with pytest.raises(UnsupportedError, match=r"Input: 'x'\n +an ncnn Mat cannot hold"):
+        pnnx_py.convert(model_of("(float[1000000,1000000] x) => (y) { y = Relu(x) }"))
 
 
 def test_a_tensor_with_too_few_bytes():

@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from command import pnnx
-from in_process import saved
+from in_process import command, saved
 from support import assert_close, model_of, rand, run_conversion
 
 import pnnx_py
@@ -124,3 +124,14 @@ def test_a_table_of_labels_blocks_only_the_part_that_reads_it():
     with pytest.raises(UnsupportedError, match=r"tensor: 'labels'\n.*strings"):
         pnnx_py.convert(model)
     assert advised(model).end_at == ["y"]
+
+
+def test_one_name_needs_no_list():
+    assert list(ports(pnnx_py.convert(model_of(CHAIN), end_at="gain"), "outputs")) == ["gain"]
+
+
+def test_a_model_that_cannot_be_cut_keeps_its_refusal(tmp_path):
+    model = model_of("(float[1,16,2,2] x) => (y) { NAME = Conv(x, w)\n y = com.example.Tail(NAME) }", w=W)
+    (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString().replace(b"NAME", "特征".encode("gbk")))
+    status, text = command("convert", path)
+    assert status == 1 and "com.example.Tail: 'y'" in text and "largest part" not in text

@@ -19,7 +19,7 @@ RELU = "(float[1,16,6] x) => (y) { y = Relu(x) }"
 def rules(tmp_path):
     def pipeline_of(text):
         (tmp_path / "rules.pnnxir").write_text(text)
-        return Pipeline([tmp_path / "rules.pnnxir"])
+        return Pipeline(tmp_path / "rules.pnnxir")
 
     return pipeline_of
 
