@@ -88,7 +88,7 @@ def _before_reshape(x: Operand, y: Operand, cut: _Cut) -> _Plan:
     for dim, size in enumerate(x.shape):
         if size != 1 and product(x.shape[:dim]) == product(y.shape[: cut.dim]):
             step, old_step = product(y.shape[cut.dim + 1 :]), product(x.shape[dim + 1 :])
-            bounds = [exact_quotient(bound * step, old_step) if bound else 0 for bound in cut[1:]]
+            bounds = [exact_quotient(bound * step, old_step) if bound != 0 else 0 for bound in cut[1:]]
             return {} if None in bounds else {0: _Cut(dim, *bounds)}
     return {}
 

@@ -71,3 +71,9 @@ def test_reshape_that_reads_a_second_blob_keeps_its_outer_axis(target):
     measuring = [layer for layer in conversion.graph if layer.type == "ncnn.Reshape" and len(layer.inputs) > 1]
     assert measuring
     assert all(layer.operands[0].shape[0] == layer.outputs[0].shape[0] for layer in measuring)
+
+
+def test_last_feature_of_an_open_axis_is_cropped_before_a_reshape():
+    body = "a = Tanh(x) r = Reshape(a, rows) y = Gather<axis=1>(r, last)"
+    model = model_of(f"(float[1,16,t] x) => (y) {{ {body} }}", rows=[16, -1], last=-1)
+    assert shapes_of(check(model, random_feeds(model, t=5), random_feeds(model, t=16)), "TanH") == [(16, 1)]
