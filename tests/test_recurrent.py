@@ -57,6 +57,11 @@ def test_batch_first_layout(kind, batch):
     assert layers(conversion).count(kind) == (3 if batch == 3 else 0)
 
 
+def test_weights_that_are_inputs():
+    inputs = "float[3,1,8] x, float[1,48,8] w, float[1,48,16] r, float[1,96] b"
+    check(model_of(f"({inputs}) => (y) {{ y = GRU<hidden_size=16, linear_before_reset=1>(x, w, r, b) }}"))
+
+
 def test_open_batch_is_unrolled():
     model = recurrent("LSTM", steps=2, batch="n", direction="forward")
     shapes = {"x": [2, "n", 8], "h": [1, "n", HIDDEN], "c": [1, "n", HIDDEN]}

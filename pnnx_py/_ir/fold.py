@@ -21,8 +21,8 @@ _MOST_SIZES, _MOST_TERMS = 24, 12
 
 
 def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """ncnn has one floating-point type, so the graph has one too."""
-    return FLOAT if "float" in dtype.name and dtype != FLOAT else dtype
+    """ncnn has one floating-point type, so the graph has one too. Floats of a byte or less are quantised."""
+    return FLOAT if "float" in dtype.name and dtype != FLOAT and dtype.itemsize > 1 else dtype
 
 
 def as_array(value: Any, dtype: np.dtype[Any] | None) -> tuple[Array, np.dtype[Any]]:

@@ -24,8 +24,7 @@ RESOLVED_ATTRIBUTES = {"auto_pad", "output_shape"}
 def attribute_value(attribute: onnx.AttributeProto) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
     if attribute.name in TYPE_ATTRIBUTES and isinstance(value, int) and 0 < value < 64:
-        dtype = dtype_of(value)
-        return (computing_dtype(dtype) if dtype.itemsize > 1 else dtype).name
+        return computing_dtype(dtype_of(value)).name
     if attribute.type == attribute.STRINGS:
         return tuple(item.decode(errors="replace") for item in value)
     return value.decode(errors="replace") if isinstance(value, bytes) else plain(value)

@@ -269,7 +269,9 @@ class Call(Term):
             inner = term.inner if isinstance(term, Optional) else term
             if operand and isinstance(inner, Constant | Known) and not inner.match(operand, {}):
                 label = names[position] if position < len(names) else position
-                return f"its input {label} must be known at conversion time"
+                return f"its input {label!r} depends on data, but must be known at conversion time"
+        if len(subject.inputs) > len(self.inputs) and not self.more_inputs:
+            return f"only its first {len(self.inputs)} input(s) are handled"
         failed = [
             name for name, term in self.params.items() if not any(term.match(subject.params.get(name), {None: 0}))
         ]

@@ -32,13 +32,16 @@ def raise_graph(graph: Graph, rules: RuleIndex) -> None:
                     _raise_node(graph, inner, rules)
     blamed = [operator for operator in operators if operator in graph and _is_to_blame(operator, rules)]
     refusals = [refusal(graph, operator, rules[operator.type]) for operator in blamed]
-    refusals += [
-        Refusal("output", port.params["name"], ("it is a sequence or an empty optional, and ncnn gives only tensors",))
-        for port in graph.outputs
-        if port.operands[0].descriptor and is_sequence(port.operands[0])
-    ]
+    refusals += [Refusal("output", port.params["name"], (why,)) for port in graph.outputs if (why := _unfit(port))]
     if refusals:
         raise UnsupportedError(refusals)
+
+
+def _unfit(output: Operator) -> str | None:
+    (result,) = output.operands
+    if result.descriptor and is_sequence(result):
+        return "it is a sequence or an empty optional, and ncnn gives only tensors"
+    return "it is empty, and ncnn has no empty tensors" if result.descriptor and 0 in result.shape else None
 
 
 def _is_foreign(type_: str) -> bool:
@@ -99,13 +102,14 @@ class _Raiser(Builder):
 
     def raise_(self, operator: Operator) -> bool:
         rules, described = self.rules[operator.type], all(x.descriptor for x in operator.operands)
-        if described and operator.schema:
+        hopeless = bool(rules) and all(rule.refuses for rule in rules)
+        if described and operator.schema and not hopeless:
             operator.params = operator.schema.level(operator.params, operator.inputs)
         if not described:
             rules = [rule for rule in rules if rule.refuses or len(rule.calls) > 1]
         if try_rules(operator, rules, self)[0]:
             return True
-        body = self.graph.functions(operator) if described and not any(rule.refuses for rule in rules) else None
+        body = self.graph.functions(operator) if described and not hopeless else None
         if body is None:
             return False
         try:
