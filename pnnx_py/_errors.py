@@ -1,6 +1,5 @@
 """Every error that pnnx-py raises on purpose."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -81,5 +80,7 @@ def listing(names: Sequence[str], most: int = 8) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The tail of a message about a misspelt name."""
+    import difflib
+
     close = difflib.get_close_matches(name, list(known), n=1)
     return f"; did you mean {close[0]!r}?" if close else ""

@@ -226,9 +226,12 @@ class Graph:
         Nothing is removed before the outermost block ends, so results may wait there for their readers.
         """
         outer = self._origins, self._exact, self._created
-        origins = dict.fromkeys(origin for source in sources for origin in source.origins)
-        self._origins = tuple(origins)[:16]  # a chain folded step by step must not take quadratic time
-        self._exact = exact or any(source.exact for source in sources)
+        if len(sources) == 1:
+            self._origins, self._exact = sources[0].origins, exact or sources[0].exact
+        else:
+            origins = dict.fromkeys([origin for source in sources for origin in source.origins])
+            self._origins = tuple(origins)[:16]  # a chain folded step by step must not take quadratic time
+            self._exact = exact or any(source.exact for source in sources)
         created: list[Operator] = []
         self._created = created
         try:

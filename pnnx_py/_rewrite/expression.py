@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 from typing import Any, NoReturn, Protocol
 
 from .._errors import suggestion
@@ -96,7 +98,7 @@ class Compiler:
     def _Name(self, node: ast.Name) -> Code:
         name = node.id
         if name in self.bound:
-            return lambda env: env.get(name)  # an alternative that was not taken leaves its names None
+            return methodcaller("get", name)  # an alternative that was not taken leaves its names None
         if name in CONSTANTS:
             return lambda _: CONSTANTS[name]
         if name not in self.definitions and name not in self.functions:
@@ -114,7 +116,7 @@ class Compiler:
         codes = [self.compile(node.value if isinstance(node, ast.Starred) else node) for node in nodes]
         starred = [isinstance(node, ast.Starred) for node in nodes]
         if not any(starred):
-            return lambda env: tuple([code(env) for code in codes])
+            return _applied(lambda *items: items, codes)
 
         def spread(env: Env) -> tuple[Any, ...]:
             items = tuple([item for code, star in zip(codes, starred) for item in (code(env) if star else [code(env)])])
@@ -160,18 +162,24 @@ class Compiler:
         return values.binary(type(op)) or self.fail(f"the operator {type(op).__name__} is not part of the language")
 
     def _BinOp(self, node: ast.BinOp) -> Code:
-        apply, left, right = self._binary(node.op), self.compile(node.left), self.compile(node.right)
+        return self._infix(node.op, node.left, node.right)
+
+    def _infix(self, op: ast.AST, *sides: ast.expr) -> Code:
+        apply, (left, right) = self._binary(op), map(self.compile, sides)
         return lambda env: apply(env[BUILDER], left(env), right(env))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Code:
+        match node:
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+                return self._Constant(ast.Constant(-number))
         apply, operand = values.unary(type(node.op)), self.compile(node.operand)
         return lambda env: apply(env[BUILDER], operand(env))
 
     def _Compare(self, node: ast.Compare) -> Code:
-        first, steps = (
-            self.compile(node.left),
-            list(zip(map(self._binary, node.ops), map(self.compile, node.comparators))),
-        )
+        if len(node.ops) == 1:
+            return self._infix(node.ops[0], node.left, node.comparators[0])
+        first = self.compile(node.left)
+        steps = list(zip(map(self._binary, node.ops), map(self.compile, node.comparators)))
 
         def compare(env: Env) -> Any:
             left, result = first(env), True
@@ -203,8 +211,8 @@ class Compiler:
         return lambda env: value(env)[index(env)]
 
     def _Slice(self, node: ast.Slice) -> Code:
-        bounds = self._items([part or ast.Constant(None) for part in (node.lower, node.upper, node.step)])
-        return lambda env: slice(*bounds(env))
+        bounds = node.lower, node.upper, *([node.step] if node.step else [])
+        return _applied(slice, [self.compile(part or ast.Constant(None)) for part in bounds])
 
     def _comprehension(self, element: ast.expr, generators: list[ast.comprehension]) -> Code:
         outer, loops = set(self.bound), []
@@ -213,16 +221,17 @@ class Compiler:
         value = self.compile(element)
         self.bound = outer
 
-        def run(env: Env, level: int) -> Iterator[Any]:
+        def run(env: Env, level: int, results: list[Any]) -> list[Any]:
             source, bind, tests = loops[level]
             items = source(env)
             env[BUILDER].spend(len(items))
             for item in items:
                 bind(env, item)
                 if not tests or all(test(env) for test in tests):
-                    yield from run(env, level + 1) if level + 1 < len(loops) else [value(env)]
+                    run(env, level + 1, results) if level + 1 < len(loops) else results.append(value(env))
+            return results
 
-        return lambda env: tuple(run(dict(env), 0))
+        return lambda env: tuple(run(dict(env), 0, []))
 
     def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Code:
         return self._comprehension(node.elt, node.generators)
@@ -234,13 +243,17 @@ class Compiler:
         return lambda env: dict(pairs(env))
 
     def _Call(self, node: ast.Call, outputs: Code | None = None) -> Code:
-        arguments = self._items(node.args)
-        if dotted_name(node.func) == "known" and len(node.args) == 1:
-            return lambda env: _known(arguments, env)
-        function = self._callee(node.func, outputs)
+        called = dotted_name(node.func) or ""
+        if called == "known" and len(node.args) == 1:
+            return functools.partial(_known, self.compile(node.args[0]))
+        pure = None if called in self.definitions else getattr(self.functions.get(called), "__wrapped__", None)
+        if pure and not node.keywords and ast.Starred not in map(type, node.args):
+            return _applied(pure, list(map(self.compile, node.args)))
+        arguments, function = self._items(node.args), self._callee(node.func, outputs)
+        if not node.keywords:
+            return lambda env: function(env, arguments(env), {})
         keywords = self._keywords([(keyword.arg, keyword.value) for keyword in node.keywords])
-        schema = find_schema(resolve_type(dotted_name(node.func) or "", self.stage, matching=False))
-        if schema and isinstance(node.func, ast.Attribute):
+        if "." in called and (schema := find_schema(resolve_type(called, self.stage, matching=False))):
             for name in (k.arg for k in node.keywords if k.arg and k.arg not in (*schema.defaults, *schema.inputs)):
                 if not name.isdigit():
                     self.fail(f"{schema.type} has no parameter {name!r}{suggestion(name, schema.defaults)}")
@@ -269,9 +282,19 @@ class Compiler:
         return add
 
 
+def _applied(function: Callable[..., Any], arguments: list[Code]) -> Code:
+    """Most calls have one or two arguments, and running rules is mostly calls."""
+    match arguments:
+        case [a]:
+            return lambda env: function(a(env))
+        case [a, b]:
+            return lambda env: function(a(env), b(env))
+    return lambda env: function(*[code(env) for code in arguments])
+
+
 def _known(claim: Code, env: Env) -> bool:
     """`known(a < b)` is false, rather than declining, where the answer depends on an open size."""
     try:
-        return bool(claim(env)[0])
+        return bool(claim(env))
     except Undecided:
         return False

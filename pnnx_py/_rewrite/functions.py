@@ -23,8 +23,12 @@ CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "FLT_MAX": float(n
 
 def define_function(function: Function, name: str | None = None, *, builds: bool = False) -> Function:
     """Lets rules call a pure function. One that `builds` is given the builder first."""
-    call = function if builds else lambda _, /, *arguments, **keywords: function(*arguments, **keywords)
-    FUNCTIONS[name or function.__name__.rstrip("_")] = call
+
+    def call(_: Builder, /, *arguments: Any, **keywords: Any) -> Any:
+        return function(*arguments, **keywords)
+
+    call.__wrapped__ = function  # type: ignore[attr-defined]
+    FUNCTIONS[name or function.__name__.rstrip("_")] = function if builds else call
     return function
 
 

@@ -48,15 +48,19 @@ class RuleIndex:
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
-        self._by_root: dict[str, list[Entry]] = {}
+        self._near: dict[str, list[Entry]] = {}
+        self._rooted: dict[str, list[Rule]] = {}
 
     def __getitem__(self, type_: str) -> list[Rule]:
-        return [entry.rule for entry in self.near(type_) if any(root.type == type_ for root in entry.rule.roots)]
+        if type_ not in self._rooted:
+            rules = (entry.rule for entry in self.near(type_))
+            self._rooted[type_] = [rule for rule in rules if any(root.type == type_ for root in rule.roots)]
+        return self._rooted[type_]
 
     def near(self, type_: str) -> list[Entry]:
-        if type_ not in self._by_root:
-            self._by_root[type_] = [entry for entry in self.entries if entry.could_start_at(type_)]
-        return self._by_root[type_]
+        if type_ not in self._near:
+            self._near[type_] = [entry for entry in self.entries if entry.could_start_at(type_)]
+        return self._near[type_]
 
 
 class Shortlists:
@@ -65,12 +69,16 @@ class Shortlists:
     def __init__(self, index: RuleIndex, types: set[str]) -> None:
         self._index, self._types = index, types
         self._lists: dict[tuple[object, ...], list[Rule]] = {}
+        self._awaited: set[str] = set()  # types that would complete a match that was ruled out
 
     def __getitem__(self, operator: Operator) -> list[Rule]:
-        type_, sources = operator.type, tuple(map(source_of, operator.inputs))
-        key = type_, sources, len(self._types)  # a new type may complete a match that was ruled out
+        if not self._awaited.isdisjoint(self._types):
+            self._lists, self._awaited = {}, set()
+        type_, sources = key = operator.type, tuple(map(source_of, operator.inputs))
         if key not in self._lists:
-            rules = [entry.rule for entry in self._index.near(type_) if entry.needed_types <= self._types]
+            entries = self._index.near(type_)
+            self._awaited.update(*[entry.needed_types - self._types for entry in entries])
+            rules = [entry.rule for entry in entries if entry.needed_types <= self._types]
             self._lists[key] = [
                 rule for rule in rules if any(root.type == type_ and root.admits_inputs(sources) for root in rule.roots)
             ]

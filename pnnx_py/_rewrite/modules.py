@@ -31,5 +31,6 @@ class ModuleCall(Call):
     def children(self) -> list[Term]:
         return [*super().children(), *self.implied.values()]
 
-    def _own_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
-        return super()._own_pairs(subject) + [(term, IMPLIED[name](subject)) for name, term in self.implied.items()]
+    def _parameter_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
+        implied = [(term, IMPLIED[name](subject)) for name, term in self.implied.items()]
+        return super()._parameter_pairs(subject) + implied

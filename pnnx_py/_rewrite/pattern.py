@@ -220,14 +220,18 @@ class Call(Term):
                 yield env
             return
         for order in self.orders(subject.inputs):
-            if not all(
-                isinstance(term, Optional) or (x is None) == (term is None) for term, x in zip(self.inputs, order)
-            ):
-                continue
-            for found in _match_all([pair for pair in zip(self.inputs, order) if pair[0]], env):
-                if not self.rest and self.unmentioned(subject):
-                    return
-                yield from _match_all(self._own_pairs(subject), {**found, self: subject})
+            if self._fits_absences(order):
+                for found in _match_all([pair for pair in zip(self.inputs, order) if pair[0]], env):
+                    if not self.rest and self.unmentioned(subject):
+                        return
+                    if (own := self._own_names(subject, found)) is not None:
+                        yield from _match_all(self._parameter_pairs(subject), own)
+
+    def _fits_absences(self, operands: tuple[Operand | None, ...]) -> bool:
+        for term, operand in zip(self.inputs, operands):
+            if (operand is None) != (term is None) and type(term) is not Optional:
+                return False
+        return True
 
     def admits_inputs(self, sources: tuple[str | None, ...]) -> bool:
         return any(
@@ -243,17 +247,24 @@ class Call(Term):
         inputs = given[:count] + (None,) * (count - len(given))
         return [inputs, inputs[::-1]] if count == 2 and self.schema and self.schema.commutative else [inputs]
 
-    def _own_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
-        pairs: list[tuple[Any, Any]] = [(term, subject.params.get(name)) for name, term in self.params.items()]
+    def _parameter_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
+        return [(term, subject.params.get(name)) for name, term in self.params.items()]
+
+    def _own_names(self, subject: Operator, env: Env) -> Env | None:
+        """With the operator itself, its outputs and what the stars take; None if one of those is bound otherwise."""
         outputs = subject.outputs + (None,) * (len(self.outputs) - len(subject.outputs))
-        pairs += zip(map(Capture, self.outputs), outputs)
+        pairs: list[tuple[str, Any]] = list(zip(self.outputs, outputs))
         if self.more_outputs:
-            pairs.append((Capture(self.more_outputs), outputs[len(self.outputs) :]))
+            pairs.append((self.more_outputs, outputs[len(self.outputs) :]))
         if self.more_inputs:
-            pairs.append((Capture(self.more_inputs), subject.inputs[len(self.inputs) :]))
+            pairs.append((self.more_inputs, subject.inputs[len(self.inputs) :]))
         if self.rest:
-            pairs.append((Capture(self.rest), {k: v for k, v in subject.params.items() if k not in self.params}))
-        return pairs
+            pairs.append((self.rest, {k: v for k, v in subject.params.items() if k not in self.params}))
+        env = {**env, self: subject}
+        for name, value in pairs:
+            if name != IGNORED and env.setdefault(name, value) is not value and not same_value(env[name], value):
+                return None
+        return env
 
     def unmentioned(self, subject: Operator) -> str | None:
         """A parameter that is neither mentioned nor at its default."""

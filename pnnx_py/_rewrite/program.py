@@ -32,9 +32,8 @@ def run(steps: list[Step], env: Env) -> Any:
 def guard(compiler: Compiler, where: Text) -> Step:
     """A guard without a reason only tells sibling rules apart, and is left out of messages."""
     found = re.fullmatch(r'(.*)\belse\s+(f?"[^"]*")', where.text)
-    condition, reason = (
-        compiler.expression(where.holding(t)) for t in (found.groups() if found else (where.text, "''"))
-    )
+    condition = compiler.expression(where.holding(found[1]) if found else where)
+    reason = compiler.expression(where.holding(found[2])) if found else lambda _: ""
 
     def check(env: Env) -> None:
         holds = condition(env)
@@ -86,15 +85,19 @@ class Definitions:
         steps.append((body[-1], compiler.expression(body[-1])))
 
         def call(builder: Builder, /, *arguments: Any, **keywords: Any) -> Any:
-            env: Env = {BUILDER: builder}
-            given = {key: code(env) for key, code in defaults.items()} | dict(zip(names, arguments)) | keywords
-            if given.keys() != set(names) or (len(arguments) > len(names) and not rest):
-                raise TypeError(f"expected {signature}")
+            env: Env = dict(zip(names, arguments), **keywords)
+            if keywords or len(arguments) != len(names):
+                env = {key: code({BUILDER: builder}) for key, code in defaults.items()} | env
+                if env.keys() != set(names) or (len(arguments) > len(names) and not rest):
+                    raise TypeError(f"expected {signature}")
+            env[BUILDER] = builder
+            if rest:
+                env[rest.arg] = arguments[len(names) :]
             builder.spend(1)
             builder.depth += 1
             try:
                 _limits.check(builder.depth, _limits.NESTING, f"nested calls of {name}")
-                return run(steps, env | given | ({rest.arg: arguments[len(names) :]} if rest else {}))
+                return run(steps, env)
             finally:
                 builder.depth -= 1
 
