@@ -31,6 +31,7 @@ _LATER_STAGES = """\
 
 Several ONNX operators may share a core operator. These are the reasons for which the later stages decline one.
 """
+_CALLED = re.compile(r"(?<![.\w])\w+(?=\()|(?<=reduce\()\w+|(?<=iterate\()\w+")
 _REASON = re.compile(r'^(?:when .*\belse|refuse|require\(.*,)\s*f?"(.*)"\)?$')
 
 
@@ -85,7 +86,7 @@ def _reasons(rule: Rule) -> list[str]:
     statements += [line.text for c in clauses if c.keyword in ("let", "replace") for line in c.statements()]
     reached: set[str] = set()
     for statement in statements:  # which grows as definitions are reached
-        for name in re.findall(r"(?<![.\w])\w+", re.sub(r'"[^"]*"', "", statement)):
+        for name in _CALLED.findall(statement):
             if name in rule.definitions and name not in reached:
                 reached.add(name)
                 statements += rule.definitions.statements(name)
