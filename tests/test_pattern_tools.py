@@ -7,8 +7,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from command import pnnx, saved
-from in_process import command
+from command import pnnx
+from in_process import command, saved
 from support import model_of, rand
 
 import pnnx_py
