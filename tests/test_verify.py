@@ -106,6 +106,7 @@ def test_files_in_the_style_of_pnnx_with_a_batch_in_the_mat(tmp_path):
 
 def test_a_result_that_rounding_alone_changes_is_no_mismatch(tmp_path):
     model = model_of("(float[64,64] x) => (y) { a = MatMul(x, w) y = Floor(a) }", w=rand(64, 64))
+    model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["w"], value=model.graph.initializer.pop()))
     status, text = command("convert", saved(model, tmp_path), "--verify", "--fp16")
     assert status == 0 and "unstable" in text, text
 
@@ -128,3 +129,8 @@ def test_a_dynamic_text_model_is_tried_at_two_sizes_with_ids_in_its_table(tmp_pa
     )
     status, text = command("convert", saved(model, tmp_path), "--verify")
     assert status == 0 and len(set(re.findall(r"n=\d+", text))) == 2, text
+
+
+def test_a_part_of_a_model_is_compared_with_the_same_part(tmp_path):
+    status, text = command("convert", saved(net(), tmp_path), "--start-at", "b", "--end-at", "d", "--verify")
+    assert status == 0 and re.search(r"'d' .* ok", text), text

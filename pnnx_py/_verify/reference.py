@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 from .._errors import ModelError, listing
 from .._ir.fold import computing_dtype
 from .._ir.graph import Origin
-from .._ir.schema import FLOAT, Array
+from .._ir.schema import FLOAT, INT, Array
 from .._readers.onnx_file import array_of, dtype_of, load_model
 from .._readers.onnx_graph import origin_of
 from .runtimes import run_onnx
@@ -43,7 +43,13 @@ class Reference:
     def dtype(self, entry: Mapping[str, Any]) -> np.dtype[Any]:
         """The type in which the model takes a manifest's input, which may be a tensor from its middle."""
         declared = self.inputs.get(entry["name"])
-        return dtype_of(declared.elem_type) if declared else FLOAT if entry["dtype"] == "float32" else np.dtype("int64")
+        return (
+            dtype_of(declared.elem_type)
+            if declared and declared.elem_type
+            else FLOAT
+            if entry["dtype"] == "float32"
+            else INT
+        )
 
     def origin(self, tensor: str) -> Origin:
         return origin_of(self.producers[tensor], 0)

@@ -90,6 +90,8 @@ def compare(reference: Reference, network: Network, samples: Iterable[Sample], p
             except RunError as error:
                 verdict.findings.append(f"{sample.label}: {error}")
         verdicts = judge(reference, sample, got, want, precision)
+        if any(verdicts[name] == "MISMATCH" and np.isnan(want[name]).any() for name in verdicts):
+            verdict.findings.append(f"{sample.label}: onnxruntime gives NaN; try a --sample that the model is made for")
         for entry, name in ((entry, entry["name"]) for entry in outputs):
             gap = difference(got[name], want[name]) if name in got else Difference(math.inf, math.inf, math.nan)
             verdict.rows.append(Row(sample, entry, gap, verdicts.get(name, "MISMATCH")))
@@ -111,9 +113,8 @@ def answered(
             want = reference.run(sample.feeds, names)
         except RunError as error:
             if not sample.optional:
-                raise RunError(
-                    f"{error}\nIf the sample ({sample.label}) is at fault, give one with --sample."
-                ) from None
+                hint = f"\nIf the sample ({sample.label}) is at fault, give another with --sample."
+                raise RunError(f"{error}{hint * ('while running' in str(error))}") from None
         else:
             if not sample.optional or all(np.isfinite(array).all() for array in want.values()):
                 yield sample, want
