@@ -4,35 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from pnnx_py import Graph, Operand, Operator
+from pnnx_py import Graph, Operand
 
 
 def read_integers(graph: Graph) -> None:
-    ports = [port for port in graph.inputs if port.outputs[0].dtype.kind in "iu"]
-    floats: dict[Operand, Operator] = {}
-    for port in ports:
-        port.exact = True
-        with graph.deriving(port):
-            converted = graph.add("ncnn.Dequantize", port.outputs[0], scale_data=np.ones(1))
-            graph.replace(port.outputs[0], converted, same_dtype=False)
-        floats[converted] = port
+    for port in graph.inputs:
+        if (blob := port.outputs[0]).dtype.kind in "iu":
+            port.exact = True
+            with graph.deriving(port):
+                graph.replace(blob, graph.add("ncnn.Dequantize", blob, scale_data=np.ones(1)), same_dtype=False)
     for layer in graph:
         if layer.type == "ncnn.Embed":
             with graph.deriving(layer):
-                graph.set_inputs(layer, [_ids_for(graph, layer, floats)])
+                graph.set_inputs(layer, [_as_int32(graph, layer.operands[0], layer.params["input_dim"])])
             layer.exact = False  # it has no 16-bit code to avoid, and its table may be stored in fp16
-
-
-def _ids_for(graph: Graph, embed: Operator, floats: dict[Operand, Operator]) -> Any:
-    source = ids = embed.operands[0]
-    while source.producer and source.producer.type == "ncnn.Reshape":
-        source = source.producer.operands[0]
-    if source not in floats:
-        return _as_int32(graph, ids, embed.params["input_dim"])
-    port = floats[source]
-    if (note := f"{port.params['name']!r} holds token ids, so a negative one reads row 0") not in graph.notes:
-        graph.notes.append(note)
-    return port.outputs[0] if source.rank == 1 else graph.add("ncnn.Reshape", port.outputs[0], w=-1)
 
 
 def _as_int32(graph: Graph, ids: Operand, count: int) -> Any:

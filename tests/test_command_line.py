@@ -157,4 +157,4 @@ def test_each_help_has_an_example_that_parses(command):
     words, named = re.search("Example: pnnx-py (.*)", command.help)[1].split(), cli
     while isinstance(named, click.Group):
         named = named.commands[words.pop(0)]
-    assert named in commands(command) and named.make_context(named.name, words).params
+    assert named in commands(command) and len(named.make_context(named.name, words).params) >= len(named.params)

@@ -62,24 +62,16 @@ def test_an_axis_too_long_for_floats_is_refused(node):
 
 
 @STORAGES
-def test_token_ids_go_straight_to_embed(storage):
+def test_token_ids_go_into_embed_and_may_count_from_the_end(storage):
     model = model_of("(int64[1,n] ids) => (y, z) { y = Gather(w, ids)  z = Neg(ids) }", w=coarse(5000, 16))
-    conversion = check_exactly(model, *({"ids": randint(0, 5000, 1, n)} for n in (1, 16)), storage=storage)
-    assert "GridSample" not in layers(conversion)
-    assert any("token ids" in note for note in conversion.graph.notes)
+    feeds = ({"ids": randint(-5000, 5000, 1, n)} for n in (1, 16))
+    assert "Embed" in layers(check_exactly(model, *feeds, storage=storage))
 
 
 @STORAGES
 def test_computed_ids_may_count_from_the_end(storage):
     model = model_of("(int64[2,n] ids) => (y) { i = Neg(ids)  y = Gather(w, i) }", w=coarse(5000, 16))
     assert "Embed" in layers(check_exactly(model, {"ids": randint(-4999, 5000, 2, 16)}, storage=storage))
-
-
-def test_token_ids_count_from_the_end_once_their_rule_is_off():
-    pipeline = pnnx_py.Pipeline()
-    pipeline.remove("embed_token_ids")
-    model = model_of("(int64[3] ids) => (y) { y = Gather(w, ids) }", w=rand(300, 16))
-    check_exactly(model, {"ids": np.array([-1, 7, -300])}, pipeline=pipeline)
 
 
 def test_a_mask_read_at_every_position_is_not_gathered():

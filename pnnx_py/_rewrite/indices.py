@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._ir.dims import Dim, bounds, product
-from .._ir.graph import INPUT, Operand
+from .._ir.graph import Operand
 from .._ir.schema import Array
 from .functions import building, define_function
 from .values import Builder
@@ -29,14 +29,6 @@ def never_negative(x: Operand, depth: int = 8) -> bool:
         return False
     inputs = source.operands[: 1 if source.type in _FROM_FIRST_INPUT else None]
     return all(never_negative(operand, depth - 1) for operand in inputs)
-
-
-@define_function
-def is_fed(x: Operand) -> bool:
-    """Whether `x` is an integer input of the model, perhaps reshaped or cast."""
-    while x.dtype.kind in "iu" and x.producer and x.producer.type in ("Tensor.reshape", "Tensor.to"):
-        x = x.producer.operands[0]
-    return x.dtype.kind in "iu" and x.producer is not None and x.producer.type == INPUT
 
 
 @define_function
