@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 
-from ._errors import ModelError, PnnxError
+from ._errors import PnnxError, UnsupportedError
 from ._ir.assumptions import Sizes
 from ._ir.dims import Shape
 
@@ -29,11 +29,15 @@ def fixing_advice(declared: Mapping[str, Shape], sizes: Sizes, convert: Callable
             return False
         return True
 
-    try:
-        fixed = next(filter(converts, (sizes.sample(near, alike=True) for near in _TRIED_NEAR)), None)
-    except ModelError:
-        return None
-    if fixed is None:
+    for near in _TRIED_NEAR:
+        try:
+            convert(shapes(fixed := sizes.sample(near, alike=True)))
+            break
+        except UnsupportedError:
+            return None
+        except PnnxError:
+            continue
+    else:
         return None
     for name in list(fixed)[:_MOST_REOPENED]:
         fewer = {other: size for other, size in fixed.items() if other != name}

@@ -56,7 +56,9 @@ class Cutter:
             ends = part.end_at or list(end_at)
             needed = asked.upstream(ends or asked.outputs, part.start_at)
             part = Part([*(name for name in start_at if name in needed), *part.start_at], ends, part.nodes)
-            if unshaped := [name for name in part.start_at if not self._has_shape(name)]:
+            known = {*self.shapes, *(self._computed(part.start_at) if part.start_at else ())}
+            unknown = (name for name in part.start_at if name not in known)
+            if unshaped := [name for name in unknown if not self._annotated(name).tensor_type.HasField("shape")]:
                 return part._replace(unshaped=unshaped)
             try:
                 convert(start_at=part.start_at, end_at=part.end_at)
@@ -81,11 +83,6 @@ class Cutter:
         with contextlib.suppress(ModelError, UnsupportedError):
             self.pipeline.run(graph, through="raise")
         return {name: x.descriptor for name, port in zip(names, graph.outputs) if (x := port.operands[0]).descriptor}
-
-    def _has_shape(self, name: str) -> bool:
-        return (
-            name in self.shapes or bool(self._computed([name])) or self._annotated(name).tensor_type.HasField("shape")
-        )
 
     def _annotated(self, name: str) -> onnx.TypeProto:
         """What the model or ONNX's inference says of a tensor. A shape that the user gives replaces theirs."""
