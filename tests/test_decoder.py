@@ -55,8 +55,15 @@ DECODER = model_of(
     wq=rand(32, 64) / 8,
     wk=rand(32, 32) / 8,
     rates=np.tile(0.5 ** np.arange(8), 2),
-    **{"start": 0, "step": 1, "second": 2, "one": [1], "two": [2], "lowest": -np.inf},
-    **{"heads": [0, 0, -1, 16], "twice": [1, 1, 2, 1, 1], "four_heads": [1, 4, -1, 16]},
+    start=0,
+    step=1,
+    second=2,
+    one=[1],
+    two=[2],
+    lowest=-np.inf,
+    heads=[0, 0, -1, 16],
+    twice=[1, 1, 2, 1, 1],
+    four_heads=[1, 4, -1, 16],
 )
 
 
@@ -69,7 +76,7 @@ def test_any_past_and_any_number_of_new_tokens():
     conversion = check(
         DECODER, *[feeds(range(n), [1] * (n + m), rand(1, 2, m, 16), rand(1, 2, m, 16, seed=1)) for m, n in runs]
     )
-    assert conversion.manifest["assumes"] == ["total == past+seq"]
+    assert conversion.manifest["assumes"] == ["past+seq == total"]
 
 
 def test_a_masked_slot_stands_in_for_an_empty_past():

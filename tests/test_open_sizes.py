@@ -220,3 +220,24 @@ def test_the_text_form_keeps_rounded_sizes():
     )
     graph = pnnx_py.from_text(pnnx_py.to_text(pnnx_py.load(model)))
     assert np.array_equal(pnnx_py.evaluate(graph, [rand(1, 10)], {"n": 10})[0], rand(1, 10)[:, :7])
+
+
+def test_a_slice_from_an_open_start_passes_a_reshape():
+    model = model_of(
+        "(float[1,n,6] x) => (y) { t = Reshape(x, apart) y = Gather<axis=1>(t, last) }", apart=[1, -1, 2, 3], last=-2
+    )
+    sweep(model, ["n >= 2"], n=[2, 3, 16])
+
+
+def test_counted_positions_must_lie_within_their_table():
+    model = model_of(
+        """(float[1,n] x) => (y) {
+            n = Size(x) end = Add(n, two) places = Range(two, end, one) row = Unsqueeze(places, front)
+            y = Gather(table, row)
+        }""",
+        one=1,
+        two=2,
+        front=[0],
+        table=rand(12, 16),
+    )
+    sweep(model, ["n <= 10"], n=[1, 10, 11])

@@ -4,17 +4,44 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Dim, Shape
+from .._ir.dims import Dim, Shape, known_at_least
 from .._ir.graph import Operand
 from .._ir.schema import Array, Descriptor
-from .._ir.sizes import broadcast
+from .._ir.sizes import at_least, broadcast
 from .define import axis, define_operator, expect, resized
+
+_SAME_VALUES, _LONGEST_CHAIN = ("Tensor.reshape", "Tensor.permute", "Tensor.expand", "Tensor.to"), 12
 
 
 def _check_positions(index: Operand, size: Dim) -> None:
     expect(index.dtype.kind in "iu", f"indices must be integers, not {index.dtype}")
-    if index.value is not None and index.value.dtype != object and index.value.size and isinstance(size, int):
-        expect(-size <= index.value.min() and index.value.max() < size, f"an index is outside an axis of {size}")
+    if index.value is not None and index.value.dtype != object and index.value.size:
+        needed = max(int(index.value.max()) + 1, -int(index.value.min()))
+        expect(not known_at_least(needed - 1, size), f"an index is outside an axis of {size}")
+        at_least(size, needed, "the axis")
+    elif (last := _last_of_range(index)) is not None and not known_at_least(last, size):
+        at_least(size, last + 1, "the axis")
+
+
+def _last_of_range(index: Operand) -> Any:
+    """The largest of positions that count up from a known start, such as `past + arange(n)`."""
+    start = 0
+    for _ in range(_LONGEST_CHAIN):
+        if (source := index.producer) is None:
+            break
+        if source.type == "torch.arange":
+            return start + source.params["end"] - 1
+        index, *others = sorted(source.operands, key=lambda x: x.value is not None) or [index]
+        amount = (
+            others[0].value.item() if others and others[0].value is not None and others[0].value.size == 1 else None
+        )
+        if source.type == "torch.add" and amount is not None:
+            start += amount
+        elif not (source.type in _SAME_VALUES or (source.type == "torch.mul" and amount == 1)):
+            break
+        if index.dtype.kind not in "iu":
+            break
+    return None
 
 
 def _selected(x: Operand, index: Operand, *, dim: int) -> Descriptor:
