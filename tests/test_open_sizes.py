@@ -13,7 +13,7 @@ END = 2**63 - 1
 
 
 def sweep(model, assumes, input_shapes=None, **ranges):
-    """Right at every size that the assumptions allow; and they forbid only sizes at which the model cannot run."""
+    """Right, in its numbers and in the shapes that it promises, at each of the sizes that the assumptions allow."""
     points = [dict(zip(ranges, values)) for values in itertools.product(*ranges.values())]
     allowed = [sizes for sizes in points if all(evaluated(claim, sizes) for claim in assumes)]
     conversion = check(model, *[random_feeds(model, **sizes) for sizes in allowed], input_shapes=input_shapes)
@@ -241,3 +241,14 @@ def test_counted_positions_must_lie_within_their_table():
         table=rand(12, 16),
     )
     sweep(model, ["n <= 10"], n=[1, 10, 11])
+
+
+def test_the_text_form_keeps_the_assumptions():
+    text = pnnx_py.to_text(pnnx_py.load(model_of("(float[1,4,h,8] x) => (y) { y = SpaceToDepth<blocksize=2>(x) }")))
+    assert pnnx_py.convert(pnnx_py.from_text(text)).manifest["assumes"] == ["h % 2 == 0"]
+
+
+def test_sizes_that_share_an_axis_of_the_mat_cannot_be_read():
+    model = model_of("(float[a,b,c,d,e] x) => (y) { y = ReduceSum(x, axes) }", axes=[1])
+    with pytest.raises(pnnx_py.UnsupportedError, match="--input-shape x="):
+        pnnx_py.convert(model, input_shapes={"x": list("abcde")})

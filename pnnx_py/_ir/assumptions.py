@@ -6,6 +6,7 @@ Assumptions about one size are settled by trying values. Those that determine a 
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -52,7 +53,11 @@ class Sizes:
 
     def solved(self, dim: Any) -> Any:
         """`dim` in its simplest spelling, given all that is known now."""
-        return functools.reduce(lambda dim, pair: respelled(dim, dict([pair])), self.solutions, respelled(dim, {}))
+        dim = respelled(dim, {})
+        for atom, value in self.solutions:
+            if isinstance(dim, Sym) and atom.text in dim.text:
+                dim = respelled(dim, {atom: value})
+        return dim
 
     def readable(self, dim: Dim) -> Any:
         """Takes back solutions such as `h = 32*(h//32)`, which only the converter finds simpler."""
@@ -157,18 +162,20 @@ class Sizes:
             return {}
         random, points = np.random.default_rng(0), dict[str, Any]()
         derived = {a: self.solved(v) for a, v in self.solutions if isinstance(a, Symbol) and a not in symbols_of([v])}
-        for symbol in sorted(self.symbols.values(), key=derived.__contains__):
-            values = self._values(symbol)
-            steps = (2 ** (_SPREAD * random.random(_DRAWS) ** 2) - 1).astype(int) * random.choice([-1, 1], _DRAWS)
-            places = np.abs(np.abs(values - centres[symbol.text]).argmin() + steps * (np.arange(_DRAWS) > 0))
-            drawn = substitute(derived[symbol], points) if symbol in derived else values[places % values.size]
-            points[symbol.text], kept = np.broadcast_to(drawn, _DRAWS), np.ones(_DRAWS, bool)
-            for assumption in self.assumptions:
-                if symbol in assumption.symbols and all(s.text in points for s in assumption.symbols):
-                    kept &= assumption.holds(points)
+        order = sorted(self.symbols.values(), key=derived.__contains__)
+        decided_by = defaultdict(list)
+        for assumption in self.assumptions:
+            decided_by[max(assumption.symbols, key=order.index)].append(assumption)
+        for symbol in order:
+            if symbol in derived:
+                points[symbol.text] = np.broadcast_to(substitute(derived[symbol], points), _DRAWS)
+            else:
+                points[symbol.text] = _scattered(self._values(symbol), centres[symbol.text], random)
+            kept = np.all([np.ones(_DRAWS, bool), *(claim.holds(points) for claim in decided_by[symbol])], axis=0)
             if not kept.any():
                 raise self._contradiction()
-            points = {name: np.resize(sizes[kept], _DRAWS) for name, sizes in points.items()}
+            if not kept.all():
+                points = {name: np.resize(sizes[kept], _DRAWS) for name, sizes in points.items()}
         return points
 
     def conditions(self) -> list[str]:
@@ -182,6 +189,15 @@ class Sizes:
 @functools.cache
 def _tried() -> Any:
     return np.concat([np.arange(1, _DENSE), *(np.arange(64) + (1 << bits) for bits in range(16, 25))])
+
+
+def _scattered(values: Any, centre: int, random: Any) -> Any:
+    """The value nearest to the centre, and then random ones."""
+    after = min(int(np.searchsorted(values, centre)), values.size - 1)
+    nearest = after - (after > 0 and centre - values[after - 1] <= values[after] - centre)
+    steps = (2 ** (_SPREAD * random.random(_DRAWS) ** 2) - 1).astype(int) * random.choice([-1, 1], _DRAWS)
+    steps[0] = 0
+    return values[np.abs(nearest + steps) % values.size]
 
 
 def _is_smooth(claim: Assumption) -> bool:

@@ -21,12 +21,12 @@ def respell(graph: Graph) -> None:
 
     for port in graph.inputs:
         port.params.setdefault("declared_shape", port.outputs[0].shape)
-    operands = {x for operator in graph for x in (*operator.operands, *operator.outputs) if x.descriptor}
-    for x in operands:
+    operators = list(graph)
+    for x in {x for operator in operators for x in (*operator.operands, *operator.outputs)}:
         if x.value is not None and x.value.dtype == object:
             x.value = as_array(np.reshape(np.array(updated(tuple(x.value.flat)), object), x.value.shape), x.dtype)[0]
-        x.descriptor = x.descriptor and x.descriptor._replace(shape=updated(x.shape))
-    for operator in graph:
-        if (schema := operator.schema) and schema.infer:
-            params = {name: updated(value) for name, value in operator.params.items()}
-            operator.params = schema.complete(params, operator.inputs)
+        elif x.descriptor and x.value is None:
+            x.descriptor = x.descriptor._replace(shape=updated(x.shape))
+    for operator in operators:
+        if operator.params and (schema := operator.schema) and schema.infer:
+            operator.params = schema.complete({k: updated(v) for k, v in operator.params.items()}, operator.inputs)

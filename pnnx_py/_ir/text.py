@@ -9,6 +9,7 @@ import numpy as np
 
 from .._errors import ModelError, PnnxError
 from . import reals
+from .assumptions import Assumption
 from .dims import Sym, maximum, minimum
 from .graph import INPUT, OUTPUT, Graph, Operand
 from .lines import (
@@ -57,7 +58,10 @@ def to_text(graph: Graph, weights: dict[str, Array] | None = None) -> str:
         for operand in operator.operands:
             if operand not in numbers:
                 write(_CONSTANT, [], [operand], {"data": operand.value})
-        write(operator.type, operator.inputs, operator.outputs, operator.params)
+        assumed = (
+            {"assumes": tuple(map(tuple, graph.sizes.assumptions))} if not lines and graph.sizes.assumptions else {}
+        )
+        write(operator.type, operator.inputs, operator.outputs, operator.params | assumed)
     return "\n".join([MAGIC, f"{len(lines)} {len(numbers) - 1}", *lines, ""])
 
 
@@ -119,6 +123,8 @@ def _read_operator(graph: Graph, line: Line, operands: Mapping[str, Any], weight
         shape = [f"{line.name}_{axis}" if dim == "?" else _read_size(graph, dim) for axis, dim in enumerate(dims)]
         if type_ == _CONSTANT:
             return [graph.constant(np.reshape(params["data"], shape), dtype)]
+        for assumption in params.pop("assumes", ()):
+            graph.sizes.assume(Assumption(*assumption))
         return [graph.add_input(**{"name": line.name, **params}, shape=shape, dtype=dtype or FLOAT)]
     schema = find_schema(type_)
     if schema is None or schema.infer is None:
