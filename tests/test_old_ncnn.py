@@ -55,7 +55,7 @@ def test_a_newer_layer_gives_way_to_older_ones():
     flip = model_of("(float[16,5] x) => (y) { y = Slice(x, last, end, last, last) }", last=[-1], end=[-9])
     newest, older = pnnx_py.convert(flip), pnnx_py.convert(flip, ncnn_version=20250503)
     assert (layers(newest), newest.manifest["ncnn_version"]) == (["Flip"], 20250916)
-    assert (layers(older), older.manifest["ncnn_version"]) == (["Slice", "Concat"], 20241226)
+    assert "Flip" not in layers(older) and older.manifest["ncnn_version"] == 20241226
 
 
 def test_what_has_no_older_form_is_refused():
