@@ -8,6 +8,7 @@ from .duplicates import merge_duplicates
 from .early_slices import slice_early
 from .integers import read_integers
 from .layout import infer_layout
+from .partitions import merge_crops
 from .precision import pin_out_of_range, widen_blobs
 from .rulers import bind_sizes
 from .shared_weights import share_weights
@@ -31,6 +32,7 @@ PASSES = (
     Pass("mark_exact", mark_exact, required=True),
     RulePass("lower", "lower", ("lower",), required=True),
     RulePass("finish", "finish", ("finish",)),
+    Pass("merge_crops", merge_crops),
     Pass("bind_sizes", bind_sizes, required=True),
     Pass("read_integers", read_integers, required=True),
     Pass("place_constants", place_constants, required=True),

@@ -1,0 +1,49 @@
+"""Convolutional networks come out with the layers that run fast, and with the same numbers."""
+
+import pytest
+from support import check, layers, model_of, rand, random_feeds
+
+
+def test_affines_on_both_sides_of_a_padded_convolution_vanish():
+    text = """(float[1,16,6,7] x) => (y) {
+        a = Mul(x, s)  b = Add(a, c)  t = Conv<pads=[1,1,1,1], group=16>(b, w)  u = Mul(t, s)  v = Add(u, c)
+        y = HardSwish(v) }"""
+    assert layers(check(model_of(text, s=1.3, c=-0.4, w=rand(16, 1, 3, 3)))) == ["ConvolutionDepthWise"]
+
+
+def test_parallel_branches_are_one_convolution():
+    text = """(float[1,16,6,7] x) => (y) {
+        a = Conv<pads=[1,1,1,1]>(x, w)  b = Conv(x, v)  c = Add(a, b)  d = Add(c, x)  y = Relu(d) }"""
+    assert layers(check(model_of(text, w=rand(16, 16, 3, 3), v=rand(16, 16, 1, 1)))) == ["Convolution"]
+
+
+def test_a_pointwise_convolution_runs_on_the_smaller_map():
+    text = "(float[1,32,8,8] x) => (y) { a = Conv(x, w)  y = AveragePool<kernel_shape=[2,2], strides=[2,2]>(a) }"
+    assert layers(check(model_of(text, w=rand(16, 32, 1, 1)))) == ["Pooling", "Convolution"]
+
+
+@pytest.mark.parametrize("groups", [1, 16])
+def test_a_3d_convolution_needs_no_3d_layer(groups):
+    text = f"(float[1,16,d,6,5] x) => (y) {{ y = Conv<pads=[1,1,1,1,1,1], strides=[2,1,2], group={groups}>(x, w) }}"
+    model = model_of(text, w=rand(16, 16 // groups, 3, 3, 3))
+    assert not any("3D" in layer for layer in layers(check(model, *(random_feeds(model, d=d) for d in (1, 4, 5)))))
+
+
+def test_an_upscaler_adds_its_input_without_enlarging_it():
+    text = """(float[1,3,h,w] x) => (y) {
+        a = Conv(x, k)  b = DepthToSpace<blocksize=4, mode="CRD">(a)  c = Resize(x, , scales)  y = Add(b, c) }"""
+    model = model_of(text, k=rand(48, 3, 1, 1), scales=[1.0, 1, 4, 4])
+    found = layers(check(model, random_feeds(model, h=5, w=6), random_feeds(model, h=1, w=9)))
+    assert found[-1] == "PixelShuffle" and not {"Interp", "Reorg"} & set(found)
+
+
+@pytest.mark.parametrize(("axis", "sizes"), [(1, [24, 24]), (1, [16, 3, 29]), (2, [1, 5])])
+def test_a_split_is_one_slice(axis, sizes):
+    names = ", ".join(f"y{n}" for n in range(len(sizes)))
+    text = f"(float[1,48,6,7] x) => ({names}) {{ t = Relu(x)  {names} = Split<axis={axis}>(t, sizes) }}"
+    assert layers(check(model_of(text, sizes=sizes))).count("Slice") == 1
+
+
+def test_crops_that_leave_a_gap_stay_crops():
+    text = "(float[1,48,6,7] x) => (a, c) { a, b, c = Split<axis=1, num_outputs=3>(x) }"
+    assert layers(check(model_of(text))) == ["Crop", "Crop"]
