@@ -201,9 +201,14 @@ class _Walk:
         batched = operands[0].rank - 2 == need.spatial if need.spatial else operator.params.get("batched", True)
         if not batched or not (need.channelwise or operands[0].shape[0] == 1):
             return self._place(None, operator)
-        data = [self._settled(x, (product(x.shape[:2]), *x.shape[2:])) for x in operands]
-        results = self._add(operator, data, **{"batched": False} if "batched" in operator.params else {})
-        return [View.plain(result, y.shape) for result, y in zip(results, operator.outputs)]
+        unbatched = {"batched": False} if "batched" in operator.params else {}
+        if operands[0].shape[0] == 1:
+            results = self._add(operator, [self._settled(x, x.shape[1:]) for x in operands], **unbatched)
+            return [View.plain(result, y.shape) for result, y in zip(results, operator.outputs)]
+        planes = [piece for piece in self._view(operands[0]).in_memory_order() if piece.axis < 2]
+        frame = [planes, *([Piece(1, (), (axis,))] for axis in range(2, operands[0].rank))]
+        data = [self._framed(self._view(x), frame) for x in operands]
+        return self._views_of(operator, self._add(operator, data, **unbatched), frame)
 
 
 def _broadcast_kind(operands: Sequence[Operand], rank: int) -> Kind:
