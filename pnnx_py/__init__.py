@@ -1,7 +1,7 @@
 """pnnx-py converts ONNX models to ncnn. The names in `__all__` are the public API; all else is private."""
 
 from . import _ncnn, _ops  # noqa: F401 (they register the schemas)
-from ._convert import Conversion, convert, load
+from ._convert import Conversion, convert, load, save_ir
 from ._errors import (
     Declined,
     LimitError,
@@ -62,5 +62,6 @@ __all__ = [
     "load",
     "needs",
     "product",
+    "save_ir",
     "to_text",
 ]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from os import PathLike
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
 from ._errors import OptionError, UnsupportedError
-from ._files import write_together
+from ._files import Contents, write_together
 from ._ir.graph import Graph
 from ._ir.target import Target
 from ._ncnn.legality import check_legal
@@ -34,16 +35,31 @@ class Conversion:
 
     def save(self, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
         """Writes the `.param`, the `.bin`, the manifest and the usage script: all of them, or none."""
-        param, weights, manifest, script = paths = output_paths(Path(folder), stem)
-        write_together(
-            {
-                param: param_text(self.graph),
-                weights: lambda file: write_weights(self.graph, file, self._fp16),
-                manifest: json.dumps(self.manifest, indent=1, ensure_ascii=False) + "\n",
-                script: usage_script(self.graph, self.manifest, param.name, weights.name),
-            }
-        )
+        paths = output_paths(Path(folder), stem)
+        write_together(ncnn_files(self, *paths))
         return paths
+
+
+def ncnn_files(conversion: Conversion, param: Path, weights: Path, manifest: Path, script: Path) -> Contents:
+    graph, (param_name, weights_name) = conversion.graph, (relpath(path, script.parent) for path in (param, weights))
+    return {
+        param: param_text(graph),
+        weights: lambda file: write_weights(graph, file, conversion._fp16),
+        manifest: json.dumps(conversion.manifest, indent=1, ensure_ascii=False) + "\n",
+        script: usage_script(graph, conversion.manifest, param_name, weights_name),
+    }
+
+
+def save_ir(graph: Graph, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
+    """Writes a graph from `load` as a `.pnnx.param` and a `.pnnx.bin`, which `load` and `convert` read."""
+    from ._ir_files import ir_files
+
+    write_together(ir_files(graph, *(paths := ir_paths(Path(folder), stem))))
+    return paths
+
+
+def ir_paths(folder: Path, stem: str) -> list[Path]:
+    return [folder / f"{stem}.pnnx.param", folder / f"{stem}.pnnx.bin"]
 
 
 def output_paths(folder: Path, stem: str) -> list[Path]:

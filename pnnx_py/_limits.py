@@ -7,6 +7,9 @@ NESTING = 32  # of subgraphs, functions and `define` calls
 UNROLLED_STEPS = 2048  # of one loop
 INLINED_NODES = 50_000  # for one node, over all its steps, branches and function bodies
 CONSTANT_BYTES = 1 << 30  # of one constant that conversion itself makes
+TEXT_FILE_BYTES = 1 << 26  # of a .pnnx.param
+TEXT_VALUE = 1 << 16  # characters after one `=` in it
+SIZE_CHARACTERS = 4096
 PATTERN_FILE_BYTES = 1 << 20
 PATTERN_OPERATORS = 64
 FAMILY_MEMBERS = 256

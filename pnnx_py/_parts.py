@@ -11,8 +11,8 @@ from ._ir.graph import Graph, Origin
 from ._ir.schema import Descriptor
 from ._pipeline import Pipeline
 from ._readers import Model, open_model
+from ._readers.input_shapes import InputShapes
 from ._readers.onnx_graph import read_onnx
-from ._readers.onnx_inputs import InputShapes
 from ._readers.onnx_part import Dataflow, Part
 
 _MOST_TRIALS = 4

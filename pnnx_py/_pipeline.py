@@ -13,10 +13,11 @@ from typing import Any
 from ._errors import OptionError, PassError, UnsupportedError, suggestion
 from ._ir.graph import INPUT, OUTPUT, Graph
 from ._ncnn.layer import PREFIX
+from ._readers import PNNX_PREFIX
 from ._rewrite.callback import CallbackEntry, Match
 from ._rewrite.driver import refusal, rewrite
 from ._rewrite.index import Entry, RuleIndex
-from ._rewrite.library import builtin_rules, user_rules
+from ._rewrite.library import PNNX_RULES, builtin_rules, user_rules
 from ._rewrite.raising import raise_graph
 
 
@@ -126,14 +127,16 @@ class Pipeline:
         """Runs all passes, or those up to and including `through`. `observe` sees the graph after each."""
         for step in self._passes[: None if through is None else self._position(through) + 1]:
             try:
-                step.run(graph) if isinstance(step, Pass) else step.apply(graph, self._index(step))
+                step.run(graph) if isinstance(step, Pass) else step.apply(graph, self._index(step, graph))
             except PassError as error:
                 raise PassError(f"in the pass {step.name}: {error}") from error
             if observe:
                 observe(step.name, graph)
 
-    def _index(self, step: RulePass) -> RuleIndex:
-        entries = [entry for entry in self._rules if entry.source.stage == step.stage] + builtin_rules(*step.places)
+    def _index(self, step: RulePass, graph: Graph) -> RuleIndex:
+        from_pnnx = step.stage == "raise" and any(type_.startswith(PNNX_PREFIX) for type_ in graph.types)
+        places = (*step.places, *[PNNX_RULES] * from_pnnx)
+        entries = [entry for entry in self._rules if entry.source.stage == step.stage] + builtin_rules(*places)
         return RuleIndex(self._watch([entry for entry in entries if entry.source.name not in self._disabled_rules]))
 
     def _rule_names(self) -> list[str]:

@@ -20,7 +20,7 @@ def test_rule_holds_on_its_examples(entry):
     assert check_rule(entry) > 0 or entry.rule.refuses
 
 
-@pytest.mark.parametrize("entry", builtin_rules("raise", "decompose"), ids=label)
+@pytest.mark.parametrize("entry", builtin_rules("raise", "pnnx", "decompose"), ids=label)
 def test_examples_convert_from_end_to_end(entry):
     clauses = [clause for clause in entry.source.clauses if clause.keyword == "example"]
     for example in itertools.chain(*(examples_of(entry.rule, clause) for clause in clauses)):

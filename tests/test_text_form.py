@@ -30,10 +30,11 @@ def test_the_text_of_a_small_graph():
     graph = pnnx_py.load(model_of("(float[1,n] x) => (y) { y = Softmax(x) }"))
     assert [line.split() for line in to_text(graph).splitlines()] == [
         ["7767517"],
-        ["3", "2"],
-        ["pnnx.Input", "op_0", "0", "1", "0", "name=x", "#0=(1,n)f32"],
-        ["F.softmax", "op_1", "1", "1", "0", "1", "dim=1", "#1=(1,n)f32"],
-        ["pnnx.Output", "op_2", "1", "0", "1", "name=y"],
+        ["4", "2"],
+        ["pnnx.Format", "op_0", "0", "0", "version=1"],
+        ["pnnx.Input", "op_1", "0", "1", "0", "name=x", "#0=(1,%n)f32"],
+        ["F.softmax", "op_2", "1", "1", "0", "1", "dim=1", "#1=(1,%n)f32"],
+        ["pnnx.Output", "op_3", "1", "0", "1", "name=y"],
     ]
 
 

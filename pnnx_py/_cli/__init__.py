@@ -5,6 +5,7 @@ import io
 import signal
 import sys
 import warnings
+from pathlib import Path
 
 import click
 
@@ -15,13 +16,24 @@ from .patterns import passes, patterns
 from .verify import verify
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+class _Commands(click.Group):
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        """A file's name in place of a command starts a command line of pnnx's."""
+        if name in self.commands or name.startswith("-") or not ("." in name or Path(name).is_file()):
+            return super().get_command(context, name)
+        from .pnnx_form import pnnx_form
+
+        return pnnx_form
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="pnnx-py", message="%(prog)s %(version)s")
 def cli() -> None:
     """Converts ONNX models to ncnn.
 
     \b
     Example: pnnx-py convert model.onnx
+    As in pnnx: pnnx-py model.onnx inputshape=[1,3,224,224]
     Completion: eval "$(_PNNX_PY_COMPLETE=bash_source pnnx-py)"
     """
 

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
-from .._files import write_together
+from .._convert import ir_paths, ncnn_files, output_paths
+from .._files import Contents, check_distinct, write_together
 from .._ir.graph import Graph
 from .._ir.text import to_text
+from .._readers import stem_of
 from .display import progress, summary
 from .options import PATH, Job, takes_job
 from .verify import MISMATCH, conclude, sample_option
@@ -19,7 +21,7 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
     return dict(text.rpartition("=")[::2] for text in texts)
 
 
-@click.command(short_help="Convert an ONNX model to ncnn.")
+@click.command(short_help="Convert an ONNX model or a .pnnx.param to ncnn.")
 @takes_job
 @click.option("--output-dir", type=PATH, help="Where the files go. By default, beside the model.")
 @click.option("--channels-first", multiple=True, metavar="NAME", help="Make this NHWC input or output a [c,h,w] Mat.")
@@ -38,6 +40,7 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
 @sample_option
 @click.option("--report", type=PATH, metavar="FILE.html", help="Verify, and write a page of errors and times by layer.")
 @click.option("--check-passes", is_flag=True, help="Name the first pass or rule that changes the numbers.")
+@click.option("--save-ir", is_flag=True, help="Also write the graph as a .pnnx.param and .pnnx.bin, to edit or view.")
 @click.option("--dump-ir", type=PATH, help="Write the graph after each pass to this folder.")
 @click.option("--quiet", "-q", is_flag=True, help="Print only warnings and errors.")
 def convert(
@@ -52,6 +55,7 @@ def convert(
     sources: tuple[str, ...],
     report: Path | None,
     check_passes: bool,
+    save_ir: bool,
     dump_ir: Path | None,
     quiet: bool,
 ) -> None:
@@ -77,12 +81,19 @@ def convert(
         fp16=fp16,
         ncnn_version=ncnn_version,
     )
+    folder, stem, files = output_dir or job.model.parent, stem_of(job.model), Contents()
+    if save_ir:
+        check_distinct(job.model, ir_paths(folder, stem))
     steps = ["read", *job.pipeline.names, "write"]
     with progress(steps, quiet=quiet) as done:
 
         def observe(step: str, graph: Graph) -> None:
             if dump_ir:
                 write_together({dump_ir / f"{steps.index(step):02}-{step}.pnnx.param": to_text(graph)})
+            if save_ir and step == "raise":
+                from .._ir_files import ir_files
+
+                files.update(ir_files(graph, *ir_paths(folder, stem)))
             done(step)
 
         conversion = run(observe)
@@ -93,8 +104,8 @@ def convert(
             verdict = checks.verify(conversion)
         if report:
             write_together({report: checks.report(conversion, verdict)})
-        paths = conversion.save(output_dir or job.model.parent, job.model.stem)
+        write_together(files := ncnn_files(conversion, *output_paths(folder, stem)) | files)
     if not quiet:
-        click.echo(summary(conversion, paths))
+        click.echo(summary(conversion, list(files)))
     if verify:
         conclude(verdict, quiet=quiet)

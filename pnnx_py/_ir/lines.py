@@ -1,6 +1,7 @@
 """The lines of pnnx's text form, shared by saved graphs and verbatim patterns."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -60,6 +61,9 @@ def _read_line(number: int, words: list[str]) -> Line:
     items = {key: value for key, _, value in (word.partition("=") for word in words[end:])}
     if bare := [word for word in words[end:] if "=" not in word and not word.startswith("@")]:
         raise LineError(number, f"expected key=value, found {bare[0]!r}; check the operand counts")
+    keys = Counter(word.partition("=")[0] for word in words[end:] if word[0] not in "#$")
+    if repeated := [key for key, count in keys.items() if count > 1]:
+        raise LineError(number, f"{repeated[0]!r} is given twice")
     return Line(number, words[0], words[1], words[4:middle], words[middle:end], items)
 
 
@@ -84,7 +88,7 @@ def read_value(text: str) -> Any:
 def read_scalar(text: str) -> Any:
     if re.fullmatch(r"[-+]?[0-9]{1,20}", text):
         return int(text)
-    if re.fullmatch(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|inf|nan)", text):
+    if re.fullmatch(r"[-+]?(([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|inf|nan)", text):
         return float(text)
     return _WORDS.get(text, text)
 

@@ -28,5 +28,5 @@ def respell(graph: Graph) -> None:
         elif x.descriptor and x.value is None:
             x.descriptor = x.descriptor._replace(shape=updated(x.shape))
     for operator in operators:
-        if operator.params and (schema := operator.schema) and schema.infer:
+        if operator.params and (schema := operator.schema) and schema.infer and operator.outputs[0].descriptor:
             operator.params = schema.complete({k: updated(v) for k, v in operator.params.items()}, operator.inputs)

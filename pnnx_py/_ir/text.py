@@ -1,16 +1,20 @@
 """pnnx's text form of a graph, printed and parsed. Weights travel beside the text, by name."""
 
 import ast
+import contextlib
 import operator as arithmetic
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from .._errors import ModelError, PnnxError
+from .. import _limits
+from .._errors import LimitError, ModelError, PnnxError
 from . import reals
 from .assumptions import Assumption
-from .dims import Sym, maximum, minimum
+from .dims import Dim, Sym, maximum, minimum
+from .fold import computing_dtype
 from .graph import INPUT, OUTPUT, Graph, Operand
 from .lines import (
     DTYPES,
@@ -24,13 +28,19 @@ from .lines import (
     split_items,
     unescape,
 )  # fmt: skip
-from .schema import FLOAT, Array, find_schema, functional_type
+from .respell import respell
+from .schema import FLOAT, Array, Params, find_schema, functional_type
 
-_CONSTANT, _ABSENT = "pnnx.Attribute", "None"
+CONSTANT, ASSUME = "pnnx.Attribute", "pnnx.Assume"
+FORMAT, _VERSION = "pnnx.Format", 1  # the line that says that the operators are the core's, not pnnx's
+_ABSENT = "None"
+# Other readers of the format cut a shape at its commas and its first closing bracket.
+_AS_ONE_SIZE, _AS_FORMULA = str.maketrans("(),", "{};"), str.maketrans("{};", "(),")
+_RELATIONS = {"equals": "==", "at_least": ">="}
 _SHORT_NAMES = {dtype: short for short, dtype in DTYPES.items()}
 _FUNCTIONS: dict[Any, Any] = {
     ast.Add: arithmetic.add, ast.Sub: arithmetic.sub, ast.Mult: arithmetic.mul, ast.FloorDiv: arithmetic.floordiv,
-    ast.Div: arithmetic.truediv, "min": minimum, "max": maximum,
+    ast.Div: lambda a, b: a * Fraction(1) / b, "min": minimum, "max": maximum,
 }  # fmt: skip
 
 
@@ -45,28 +55,45 @@ def to_text(graph: Graph, weights: dict[str, Array] | None = None) -> str:
         for operand in outputs:
             numbers[operand] = str(len(numbers) - 1)
         words = [numbers[operand] for operand in (*inputs, *outputs)]
+        shapes = {x: x.shape for x in outputs if x.descriptor}
+        if "declared_shape" in params and "mat_axes" not in params:  # the assumptions will respell it again
+            shapes[outputs[0]], params = params["declared_shape"], _without(params, "declared_shape")
+        if type_ in (INPUT, CONSTANT) and shapes.get(outputs[0]) == ():  # pnnx and Netron have no shape `()`
+            params = {**params, "dtype": _short_name(outputs[0].dtype)}
         for key, value in params.items():
             if isinstance(value, np.ndarray) and value.dtype != object:
                 weights[f"{name}.{key}"] = value
                 words.append(f"@{escape(key)}={_tensor_type(value.shape, value.dtype)}")
             else:
                 words.append(f"{escape(key)}={_write_value(value)}")
-        words += [f"#{numbers[x]}={_tensor_type(x.shape, x.dtype)}" for x in outputs if x.descriptor]
+        words += [f"#{numbers[x]}={_tensor_type(shape, x.dtype)}" for x, shape in shapes.items() if shape]
         lines.append(f"{escape(type_):24} {name:8} {len(inputs)} {len(outputs)} {' '.join(words)}")
 
-    for operator in graph:
+    write(FORMAT, [], [], {"version": _VERSION})
+    for port in graph.inputs:
+        write(INPUT, [], port.outputs, port.params)
+    for left, relation, right in graph.sizes.assumptions:
+        word = next(word for word, sign in _RELATIONS.items() if sign == relation)
+        write(ASSUME, [], [], {"left": left, "relation": word, "right": right})
+    for operator in (operator for operator in graph if operator.type != INPUT):
         for operand in operator.operands:
-            if operand not in numbers:
-                write(_CONSTANT, [], [operand], {"data": operand.value})
-        assumed = (
-            {"assumes": tuple(map(tuple, graph.sizes.assumptions))} if not lines and graph.sizes.assumptions else {}
-        )
-        write(operator.type, operator.inputs, operator.outputs, operator.params | assumed)
+            if operand not in numbers and operand.value is not None:
+                write(CONSTANT, [], [operand], {"data": operand.value if operand.rank else operand.value.item()})
+        write(operator.type, operator.inputs, operator.outputs, operator.params)
     return "\n".join([MAGIC, f"{len(lines)} {len(numbers) - 1}", *lines, ""])
 
 
 def _tensor_type(shape: Any, dtype: np.dtype[Any]) -> str:
-    return f"({','.join(map(str, shape))}){_SHORT_NAMES.get(dtype, dtype.name)}"
+    sizes = (f"%{size}".translate(_AS_ONE_SIZE) if isinstance(size, Sym) else str(size) for size in shape)
+    return f"({','.join(sizes)}){_short_name(dtype)}"
+
+
+def _short_name(dtype: np.dtype[Any]) -> str:
+    return _SHORT_NAMES.get(dtype, dtype.name)
+
+
+def _without(params: Mapping[str, Any], name: str) -> Params:
+    return {key: value for key, value in params.items() if key != name}
 
 
 def _write_value(value: Any) -> str:
@@ -83,80 +110,122 @@ def _write_value(value: Any) -> str:
 
 def from_text(text: str, weights: Mapping[str, Array] | None = None) -> Graph:
     """Descriptors are inferred afresh; only those of the inputs are read."""
-    graph = Graph()
-    operands: dict[str, Operand | None] = {_ABSENT: None}
+    return TextReader(weights or {}).read(lines_of(text))
+
+
+def lines_of(text: str) -> list[Line]:
     try:
-        for line in read_lines(enumerate(text.splitlines(), 1))[0]:
-            try:
-                operands.update(zip(line.outputs, _read_operator(graph, line, operands, weights or {}), strict=True))
-            except (
-                PnnxError,
-                ValueError,
-                TypeError,
-                SyntaxError,
-                LookupError,
-                ArithmeticError,
-                RecursionError,
-            ) as error:
-                raise LineError(line.number, str(error)) from error
+        return read_lines(enumerate(text.split("\n"), 1))[0]
     except LineError as error:
         raise ModelError(f"line {error.line}: {error}") from error
-    return graph
 
 
-def _read_operator(graph: Graph, line: Line, operands: Mapping[str, Any], weights: Mapping[str, Array]) -> Any:
-    if undefined := [name for name in line.inputs if name not in operands]:
-        raise ValueError(f"no earlier line makes the operand {undefined[0]!r}")
-    inputs = [operands[name] for name in line.inputs]
-    params = {unescape(key): _read_value(graph, text) for key, text in line.items.items() if key[:1] not in "@#$"}
-    for key in (key[1:] for key in line.items if key.startswith("@")):
-        if f"{line.name}.{key}" not in weights:
+def stated_type(line: Line) -> str:
+    """The shape and type of an input or a constant, as text; empty if the line has none."""
+    scalar = f"(){line.items['dtype']}" if "dtype" in line.items else ""
+    return line.items.get(f"#{line.outputs[0]}", scalar)
+
+
+@contextlib.contextmanager
+def reading(line: Line) -> Iterator[None]:
+    """Whatever goes wrong inside is a mistake in that line."""
+    try:
+        _limits.check(max(map(len, line.items.values()), default=0), _limits.TEXT_VALUE, "characters in a value")
+        yield
+    except (PnnxError, ValueError, TypeError, SyntaxError, LookupError, ArithmeticError, RecursionError) as error:
+        kind = LimitError if isinstance(error, LimitError) else ModelError
+        raise kind(f"line {line.number}: {str(error)[:500]}") from error
+
+
+class TextReader:
+    def __init__(self, weights: Mapping[str, Array]) -> None:
+        self.graph, self.weights = Graph(), weights
+        self.operands: dict[str, Any] = {_ABSENT: None}
+
+    def read(self, lines: Iterable[Line]) -> Graph:
+        for line in lines:
+            with reading(line):
+                if undefined := [name for name in line.inputs if name not in self.operands]:
+                    raise ValueError(f"no earlier line makes the operand {undefined[0]!r}")
+                results = self.results(line, [self.operands[name] for name in line.inputs])
+                if len(results) != len(line.outputs):
+                    raise ValueError(f"{line.type} has {len(results)} output(s), not {len(line.outputs)}")
+                for name, result in zip(line.outputs, results):
+                    if name in self.operands:
+                        raise ValueError(f"the operand {name!r} is made twice")
+                    self.operands[name] = result
+        return self.graph
+
+    def results(self, line: Line, inputs: list[Any]) -> Sequence[Any]:
+        graph, params = self.graph, self.params(line)
+        type_ = functional_type(unescape(line.type))
+        if type_ == FORMAT:
+            if params != {"version": _VERSION}:
+                raise ValueError(f"this pnnx-py reads only version={_VERSION} of the format; upgrade it")
+            return []
+        if type_ == ASSUME:
+            graph.sizes.assume(Assumption(params["left"], _RELATIONS[params["relation"]], params["right"]))
+            respell(graph)
+            return []
+        if type_ == OUTPUT:
+            for operand in inputs:
+                graph.add_output(**{"name": line.name, **params}, operand=operand)
+            return []
+        if type_ == CONSTANT and isinstance(params.get("data"), np.ndarray):
+            return [graph.constant(params["data"])]
+        if type_ in (INPUT, CONSTANT):
+            dims, dtype = read_tensor_type(stated_type(line))
+            shape = [f"{line.name}_{axis}" if dim == "?" else self.size(dim) for axis, dim in enumerate(dims)]
+            if type_ == CONSTANT:
+                return [graph.constant(np.reshape(params["data"], shape), dtype and computing_dtype(dtype))]
+            return [graph.add_input(**{"name": line.name, **params, "dtype": dtype or FLOAT}, shape=shape)]
+        schema = find_schema(type_)
+        if schema is None or schema.infer is None:
+            return graph.link(type_, inputs, [Operand() for _ in line.outputs], params).outputs
+        results = graph.add(type_, *inputs, **params)
+        return results if isinstance(results, tuple) else [results]
+
+    def params(self, line: Line) -> Params:
+        """With the weights. Where `bias=True` stands beside `@bias`, this has the weight."""
+        params = {unescape(key): self.value(text) for key, text in line.items.items() if key[:1] not in "@#$"}
+        return params | {key[1:]: self.weight(line, key[1:]) for key in line.items if key.startswith("@")}
+
+    def weight(self, line: Line, key: str) -> Array:
+        if f"{line.name}.{key}" not in self.weights:
             raise ValueError(f"the weight {line.name}.{key} is missing")
-        params[key] = weights[f"{line.name}.{key}"]
-    type_ = functional_type(unescape(line.type))
-    if type_ == OUTPUT:
-        for operand in inputs:
-            graph.add_output(**{"name": line.name, **params}, operand=operand)
-        return []
-    if type_ in (INPUT, _CONSTANT):
-        dims, dtype = read_tensor_type(line.items.get(f"#{line.outputs[0]}") or line.items.get("@data", ""))
-        shape = [f"{line.name}_{axis}" if dim == "?" else _read_size(graph, dim) for axis, dim in enumerate(dims)]
-        if type_ == _CONSTANT:
-            return [graph.constant(np.reshape(params["data"], shape), dtype)]
-        for assumption in params.pop("assumes", ()):
-            graph.sizes.assume(Assumption(*assumption))
-        return [graph.add_input(**{"name": line.name, **params}, shape=shape, dtype=dtype or FLOAT)]
-    schema = find_schema(type_)
-    if schema is None or schema.infer is None:
-        return graph.link(type_, inputs, [Operand() for _ in line.outputs], params).outputs
-    results = graph.add(type_, *inputs, **params)
-    return results if isinstance(results, tuple) else [results]
+        return self.weights[f"{line.name}.{key}"]
 
+    def value(self, text: str, depth: int = 0) -> Any:
+        _limits.check(depth, _limits.NESTING, "nested lists")
+        if text[:1] + text[-1:] in ("()", "[]"):
+            return tuple(self.value(item, depth + 1) for item in split_items(text[1:-1]))
+        if text[:1] + text[-1:] == "{}":
+            return self.size(text[1:-1])
+        value = read_scalar(text)
+        return unescape(value) if isinstance(value, str) else value
 
-def _read_value(graph: Graph, text: str) -> Any:
-    if text[:1] in ("(", "["):
-        return tuple(_read_value(graph, item) for item in split_items(text[1:-1]))
-    if text.startswith("{"):
-        return _read_size(graph, text[1:-1])
-    value = read_scalar(text)
-    return unescape(value) if isinstance(value, str) else value
+    def open_size(self, name: str) -> Dim:
+        return self.graph.sizes.open(name)
 
+    def size(self, text: str) -> Any:
+        def value(node: ast.expr) -> Any:
+            match node:
+                case ast.Constant(int(number) | float(number)):
+                    return number
+                case ast.Name(name):
+                    return self.open_size(name)
+                case ast.UnaryOp(ast.USub(), operand):
+                    return -value(operand)
+                case ast.BinOp(left, op, right) if type(op) in _FUNCTIONS:
+                    result = _FUNCTIONS[type(op)](value(left), value(right))
+                    _limits.check(len(getattr(result, "terms", ())), _limits.EXPRESSION_DEPTH, "terms in a size")
+                    return result
+                case ast.Call(ast.Name("min" | "max" as name), [left, right]):
+                    return _FUNCTIONS[name](value(left), value(right))
+                case ast.Call(ast.Name(name), operands) if name in reals.FUNCTIONS:
+                    return reals.float32(name, *map(value, operands))
+            raise ValueError(f"{text!r} is not a size")
 
-def _read_size(graph: Graph, text: str) -> Any:
-    def value(node: ast.expr) -> Any:
-        match node:
-            case ast.Constant(int(number) | float(number)):
-                return number
-            case ast.Name(name):
-                return graph.sizes.open(name)
-            case ast.UnaryOp(ast.USub(), operand):
-                return -value(operand)
-            case ast.BinOp(left, op, right) if type(op) in _FUNCTIONS:
-                return _FUNCTIONS[type(op)](value(left), value(right))
-            case ast.Call(ast.Name("min" | "max" as name), [left, right]):
-                return _FUNCTIONS[name](value(left), value(right))
-            case ast.Call(ast.Name(name), operands) if name in reals.FUNCTIONS:
-                return reals.float32(name, *map(value, operands))
-        raise ValueError(f"{text!r} is not a size")
-
-    return value(ast.parse(text.removeprefix("%"), mode="eval").body)
+        _limits.check(len(text), _limits.SIZE_CHARACTERS, "characters in a size")
+        size = value(ast.parse(text.removeprefix("%").translate(_AS_FORMULA), mode="eval").body)
+        return size if not isinstance(size, Fraction) else int(size) if size.denominator == 1 else float(size)

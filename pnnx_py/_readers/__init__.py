@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 from .._ir.graph import Graph
 from .._ir.schema import PROVIDERS, Schema
@@ -14,10 +14,23 @@ if TYPE_CHECKING:
     import onnx
 
 Model: TypeAlias = "str | PathLike[str] | onnx.ModelProto"
+PNNX_PREFIX = "pt."  # before the types of pnnx's operators, whose parameters are not always those of the core's
+
+
+def is_pnnx_file(model: Model) -> TypeGuard[str | PathLike[str]]:
+    return isinstance(model, str | PathLike) and Path(model).suffix.lower() == ".param"
+
+
+def stem_of(path: Path) -> str:
+    return path.stem.removesuffix(".pnnx") if is_pnnx_file(path) else path.stem
 
 
 def read(model: Model, input_shapes: Mapping[str, Sequence[int | str]] | None = None) -> Graph:
-    """The model's graph as it stands, of `onnx.*` operators that have no descriptors yet."""
+    """The model's graph as it stands, of `onnx.*` or pnnx's operators that have no descriptors yet."""
+    if is_pnnx_file(model):
+        from .pnnx_graph import read_pnnx
+
+        return read_pnnx(Path(model), input_shapes or {})
     from .onnx_graph import read_onnx
 
     return read_onnx(*open_model(model), input_shapes or {})
@@ -36,4 +49,10 @@ def _onnx_schema(name: str) -> Schema | None:
     return onnx_schema(name)
 
 
-PROVIDERS["onnx"] = _onnx_schema
+def _pnnx_schema(name: str) -> Schema | None:
+    from .pnnx_schema import pnnx_schema
+
+    return pnnx_schema(name)
+
+
+PROVIDERS["onnx"], PROVIDERS[PNNX_PREFIX[:-1]] = _onnx_schema, _pnnx_schema

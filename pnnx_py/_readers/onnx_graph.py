@@ -12,9 +12,10 @@ from .. import _limits
 from .._errors import ModelError, ShapeError, listing
 from .._ir.graph import Graph, Operand, Operator, Origin
 from .._ir.schema import Params, find_schema
+from .input_shapes import InputShapes
 from .onnx_check import check_node, readable
 from .onnx_file import array_of, dense_array_of
-from .onnx_inputs import InputShapes, add_inputs
+from .onnx_inputs import add_inputs
 from .onnx_opsets import level
 from .onnx_schema import attribute_proto, attribute_value, defaults_of
 

@@ -12,6 +12,7 @@ from .program import Definitions
 from .source import Clause, PatternFile, read_file
 
 SUFFIX = ".pnnxir"
+PNNX_RULES = "pnnx"  # the folder that raises pnnx's own operators. It is read only for a graph that holds some.
 
 
 def builtin_folder() -> Path:
@@ -19,10 +20,11 @@ def builtin_folder() -> Path:
 
 
 @functools.cache
-def _builtin() -> tuple[dict[str, list[Entry]], Definitions]:
+def _builtin(*, of_pnnx: bool = False) -> tuple[dict[str, list[Entry]], Definitions]:
     folder = builtin_folder()
-    files = {path.relative_to(folder).as_posix(): read_file(path) for path in sorted(folder.rglob(f"*{SUFFIX}"))}
-    definitions = _definitions(files.values(), None)
+    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob(f"*{SUFFIX}"))}
+    files = {name: read_file(path) for name, path in paths.items() if name.startswith(f"{PNNX_RULES}/") == of_pnnx}
+    definitions = _definitions(files.values(), builtin_definitions() if of_pnnx else None)
     return {name: [Entry(rule, definitions) for rule in file.rules] for name, file in files.items()}, definitions
 
 
@@ -41,7 +43,7 @@ def builtin_definitions() -> Definitions:
 
 def builtin_rules(*places: str) -> list[Entry]:
     """The rules of some built-in folders or files, given without the suffix; or all of them."""
-    files = _builtin()[0].items()
+    files = (_builtin()[0] | (_builtin(of_pnnx=True)[0] if PNNX_RULES in places or not places else {})).items()
     prefixes = [(f"{place}/", f"{place}{SUFFIX}") for place in places] or [("", "")]
     return [entry for prefix in prefixes for name, entries in files if name.startswith(prefix) for entry in entries]
 

@@ -9,7 +9,7 @@ from .. import _limits
 from .._errors import Declined, ModelError, PatternError, Refusal, ShapeError, UnsupportedError, listing
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.respell import respell
-from .._ir.schema import find_schema, plain
+from .._ir.schema import Schema, find_schema, plain
 from .control import is_sequence
 from .driver import refusal, try_rules
 from .index import RuleIndex
@@ -22,7 +22,7 @@ _HOLDER = "pnnx.Hold"  # reads the outputs of an operator that is raised before 
 
 def raise_graph(graph: Graph, rules: RuleIndex) -> None:
     """Raises `UnsupportedError` with every node that stands in the way."""
-    operators = [operator for operator in graph if _is_foreign(operator.type)]
+    operators = [operator for operator in graph if _is_foreign(operator.type) or _awaits_inputs(operator)]
     waiting = _inside_larger_matches(operators, rules)
     with np.errstate(all="ignore"):
         for operator in operators:
@@ -47,6 +47,11 @@ def _unfit(output: Operator) -> str | None:
 def _is_foreign(type_: str) -> bool:
     schema = find_schema(type_)
     return type_ not in (INPUT, OUTPUT) and (schema is None or schema.infer is None)
+
+
+def _awaits_inputs(operator: Operator) -> bool:
+    """A reader may link core operators behind foreign ones. They are added properly when their turn comes."""
+    return not all(x.descriptor for x in operator.outputs)
 
 
 def _inside_larger_matches(operators: list[Operator], rules: RuleIndex) -> set[Operator]:
@@ -90,7 +95,7 @@ def _is_to_blame(operator: Operator, rules: RuleIndex) -> bool:
     if all(x.descriptor for x in operator.operands):
         return True
     schema = operator.schema
-    return all(rule.refuses for rule in rules[operator.type]) and not (schema and schema.has_body)
+    return all(rule.refuses for rule in rules[operator.type]) and not (schema and (schema.has_body or schema.infer))
 
 
 class _Raiser(Builder):
@@ -104,7 +109,10 @@ class _Raiser(Builder):
         rules, described = self.rules[operator.type], all(x.descriptor for x in operator.operands)
         hopeless = bool(rules) and all(rule.refuses for rule in rules)
         if described and operator.schema and not hopeless:
-            operator.params = operator.schema.level(operator.params, operator.inputs)
+            if operator.schema.infer:
+                return self._add_core(operator)
+            if not self._level(operator, operator.schema):
+                return False
         if not described:
             rules = [rule for rule in rules if rule.refuses or len(rule.calls) > 1]
         if try_rules(operator, rules, self)[0]:
@@ -120,6 +128,29 @@ class _Raiser(Builder):
             return False
         for old, new in zip([result for result in operator.outputs if result.readers], results):
             self.graph.replace(old, new)
+        return True
+
+    def _add_core(self, operator: Operator) -> bool:
+        try:
+            results = self.graph.add(operator.type, *operator.inputs, **operator.params)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise ShapeError(f"its inputs and parameters do not fit ({error})") from error
+        results = results if isinstance(results, tuple) else (results,)
+        if len(results) < len(operator.outputs):
+            raise ShapeError(f"it has {len(results)} output(s), not {len(operator.outputs)}")
+        for old, new in zip(operator.outputs, results):
+            self.graph.replace(old, new)
+        return True
+
+    def _level(self, operator: Operator, schema: Schema) -> bool:
+        """Inputs past those that the schema names are computed parameters, which levelling takes in."""
+        try:
+            operator.params = schema.level(operator.params, operator.inputs)
+        except Declined as reason:
+            self.graph.declined[operator.type, operator.origin] = {str(reason): None}
+            return False
+        if not schema.variadic:
+            self.graph.set_inputs(operator, self.graph.as_operands(operator.inputs[: len(schema.inputs)]))
         return True
 
     def add(self, type_: str, inputs: Sequence[Any], params: dict[str, Any], outputs: int = 1) -> Any:

@@ -10,7 +10,7 @@ from .._errors import PatternError, PnnxError, UnsupportedError
 from .._ir.evaluate import evaluate
 from .._ir.schema import Array
 from .._rewrite.index import Entry, RuleIndex
-from .._rewrite.library import builtin_rules
+from .._rewrite.library import PNNX_RULES, builtin_rules
 from .._rewrite.raising import raise_graph
 from .._rewrite.values import Builder
 from .compare import relative_error
@@ -84,7 +84,8 @@ def _fires(entry: Entry, example: Example) -> bool:
             return entry.rule.apply(example.root, Builder(graph)) is not None
     with contextlib.suppress(UnsupportedError):
         raise_graph(
-            graph, RuleIndex([entry, *(other for other in builtin_rules("raise") if not _shadows(entry, other))])
+            graph,
+            RuleIndex([entry, *(other for other in builtin_rules("raise", PNNX_RULES) if not _shadows(entry, other))]),
         )
     return graph.fired[entry.rule.name] > 0
 

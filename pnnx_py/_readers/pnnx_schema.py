@@ -1,0 +1,222 @@
+"""pnnx's vocabulary: each operator's inputs, and its parameters with PyTorch's defaults."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import Declined
+from .._ir.dims import Sym
+from .._ir.graph import Operand
+from .._ir.lines import read_value
+from .._ir.schema import REQUIRED, Params, Schema, plain
+from . import PNNX_PREFIX
+
+WEIGHTS = "weights"  # the parameter that holds all of a module's weights, by name
+
+# These mean in pnnx what they mean in the core, so they need no rule.
+_LIKE_CORE = {
+    "torch": "sqrt exp expm1 log log1p sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh floor ceil trunc "
+    "abs neg sign round square reciprocal rsqrt erf isnan logical_not logical_and logical_or logical_xor maximum "
+    "minimum gt ge eq where remainder fmod div matmul flip cumsum gather",
+    "F": "relu sigmoid silu mish leaky_relu elu gelu hardsigmoid hardswish softmax linear",
+    "Tensor": "permute",
+}
+LIKE_CORE = {f"{prefix}.{name}" for prefix, names in _LIKE_CORE.items() for name in names.split()}
+
+# `types: inputs | parameters`. N stands for 1, 2 and 3, `?` marks an optional input, and `*` any number of them.
+_RECURRENT = "input_size hidden_size num_layers=1 bias=True batch_first=False bidirectional=False weights=None"
+_RESIZE = "size=None scale_factor=None"
+_SIGNATURES = f"""
+F.convNd: input weight bias? | stride=1 padding=0 dilation=1 groups=1 padding_mode=zeros
+F.conv_transposeNd: input weight bias? | stride=1 padding=0 output_padding=0 groups=1 dilation=1
+F.max_poolNd: input | kernel_size stride=None padding=0 dilation=1 ceil_mode=False return_indices=False
+F.avg_poolNd: input | kernel_size stride=None padding=0 ceil_mode=False count_include_pad=True divisor_override=None
+F.lp_poolNd: input | norm_type kernel_size stride=None ceil_mode=False
+F.adaptive_avg_poolNd: input | output_size
+F.adaptive_max_poolNd: input | output_size return_indices=False
+F.pixel_shuffle: input | upscale_factor
+F.pixel_unshuffle: input | downscale_factor
+F.channel_shuffle: input | groups
+F.unfold: input | kernel_size dilation=1 padding=0 stride=1
+F.fold: input | output_size kernel_size dilation=1 padding=0 stride=1
+F.pad: input | pad mode=constant value=None
+nn.ZeroPadNd nn.ReflectionPadNd nn.ReplicationPadNd nn.CircularPadNd: input | padding
+nn.ConstantPadNd: input | padding value
+F.interpolate F.upsample: input | {_RESIZE} mode=nearest align_corners=None recompute_scale_factor=None antialias=False
+F.upsample_nearest F.upsample_bilinear: input | {_RESIZE}
+F.grid_sample: input grid | mode=bilinear padding_mode=zeros align_corners=False
+F.batch_norm: input running_mean running_var weight? bias? | eps=1e-5
+F.instance_norm: input running_mean? running_var? weight? bias? | eps=1e-5 use_input_stats=None
+nn.InstanceNormNd: input running_mean? running_var? weight? bias? | eps=1e-5
+F.group_norm: input weight? bias? | num_groups eps=1e-5
+F.layer_norm: input weight? bias? | normalized_shape eps=1e-5
+F.rms_norm: input weight? | normalized_shape eps=None
+F.local_response_norm: input | size alpha=1e-4 beta=0.75 k=1.0
+F.normalize: input | p=2 dim=1 eps=1e-12
+F.embedding: input weight | scale_grad_by_freq=False sparse=False
+F.prelu: input weight |
+F.relu6 F.selu F.tanh F.softsign F.tanhshrink F.logsigmoid nn.Softmax2d: input |
+F.celu: input | alpha=1.0
+F.hardtanh: input | min_val=-1.0 max_val=1.0
+F.hardshrink F.softshrink: input | lambd=0.5
+F.softplus: input | beta=1.0 threshold=20.0
+F.threshold: input | threshold value
+F.rrelu: input | lower=0.125 upper=0.3333333333
+F.glu: input | dim=-1
+F.log_softmax F.softmin: input | dim
+F.scaled_dot_product_attention: query key value attn_mask? | dropout_p=0.0 is_causal=False scale=None enable_gqa=False
+nn.MultiheadAttention: query key? value? key_padding_mask? attn_mask? | embed_dim num_heads kdim=None vdim=None \
+    bias=True batch_first=False add_bias_kv=False add_zero_attn=False weights=None
+nn.RNN: input initial_h? | {_RECURRENT} nonlinearity=tanh
+nn.GRU: input initial_h? | {_RECURRENT}
+nn.LSTM: input initial_h? initial_c? | {_RECURRENT} proj_size=0
+torch.add torch.sub: input other | alpha=1
+torch.mul torch.pow torch.floor_divide torch.atan2 torch.logaddexp torch.lt torch.le torch.ne: input other |
+torch.bitwise_and torch.bitwise_or torch.bitwise_xor: input other |
+torch.bitwise_not torch.log10 torch.t: input |
+torch.clone Tensor.clone Tensor.contiguous: input | memory_format=None
+torch.bmm torch.mm: input mat2 |
+torch.addmm torch.baddbmm: input mat1 mat2 | beta=1 alpha=1
+aten.addcmul: input tensor1 tensor2 | value=1
+torch.einsum: * | equation
+torch.clamp: input min? max? |
+Tensor.masked_fill: input mask value |
+Tensor.fill: input value |
+Tensor.to: input | dtype copy=False non_blocking=False memory_format=None
+Tensor.type_as Tensor.expand_as Tensor.reshape_as aten.view_as: input other |
+torch.sum torch.mean torch.prod torch.amax torch.amin torch.logsumexp: input | dim=None keepdim=False
+torch.max torch.min torch.argmax torch.argmin: input | dim=None keepdim=False
+torch.var torch.std: input | dim=None unbiased=True correction=None keepdim=False
+torch.norm: input | p=2 dim=None keepdim=False
+torch.topk: input | k dim=-1 largest=True sorted=True
+Tensor.size: input | dim=None
+Tensor.reshape Tensor.view: input | shape
+Tensor.expand Tensor.repeat: input | sizes
+Tensor.unflatten: input | dim sizes
+torch.tile: input | dims
+torch.repeat_interleave: input | repeats dim=None
+torch.flatten: input | start_dim=0 end_dim=-1
+torch.squeeze: input | dim=None
+torch.unsqueeze torch.unbind: input | dim
+torch.transpose: input | dim0 dim1
+aten.movedim: input | source destination
+aten.tril aten.triu: input | diagonal=0
+torch.cat torch.stack: * | dim=0
+torch.roll: input | shifts dims=None
+torch.chunk: input | chunks dim=0
+torch.split: input | split_size_or_sections dim=0
+torch.tensor_split: input | sections=None indices=None dim=0
+torch.narrow: input | dim start length
+torch.index_select: input index | dim
+Tensor.select: input | dim index
+Tensor.slice: input | dim=None start=None end=None step=None select=None \
+    dims=None starts=None ends=None steps=None selects=None
+Tensor.slice_copy: input src | dim=None start=None end=None step=None select=None \
+    dims=None starts=None ends=None steps=None selects=None
+Tensor.index: input indices? | expr=None
+torch.arange: | end start=0 step=1 dtype=None
+torch.zeros torch.ones: | size dtype=None
+torch.full: fill_value | size dtype=None
+torch.zeros_like torch.ones_like: input | dtype=None
+torch.full_like: input fill_value | dtype=None
+Tensor.new_zeros Tensor.new_ones: input | size dtype=None
+Gather GatherElements: data indices | axis=0
+GatherND: data indices | batch_dims=0
+Expand: input shape |
+TopK: input k | axis=-1 largest=1 sorted=1
+Mod: a b | fmod=0
+IsNaN: input |
+Pad: input | pads value=0.0
+pnnx.Stated: input | shape
+"""
+_MODULES = {"nn.UpsamplingNearest2d": "F.upsample_nearest", "nn.UpsamplingBilinear2d": "F.upsample_bilinear"}
+
+# PyTorch gives a name the same kind of value everywhere. Those that are not listed here take whole numbers.
+_REALS = re.compile(
+    "eps|alpha|beta|k|p|value|min|max|min_val|max_val|lambd|threshold|lower|upper|negative_slope|norm_type|scale"
+    "|scale_factor|dropout_p|start|end|step|correction"
+)
+_WORDS = {
+    "mode": "constant|reflect|replicate|circular|nearest|nearest-exact|linear|bilinear|trilinear|bicubic|area",
+    "padding": "same|valid",
+    "padding_mode": "zeros|reflect|replicate|circular|border|reflection",
+    "approximate": "none|tanh",
+    "rounding_mode": "floor|trunc",
+    "nonlinearity": "tanh|relu",
+    "direction": "forward|reverse|bidirectional",
+    "reduce": "add|mul|max|min|sum|prod|amax|amin",
+    "p": "fro",
+    "equation": "[a-zA-Z.,]*(->[a-zA-Z.]*)?",
+    "memory_format": r"torch\.(preserve_format|contiguous_format|channels_last|channels_last_3d)",
+    "dtype": r"torch\.(float|double|half|bfloat16|long|int|short|int8|uint8|bool)|float32|bool|u?int(8|16|32|64)",
+}
+
+
+@dataclass(frozen=True)
+class Computed:
+    """Stands in a parameter for the value of one of the operator's inputs."""
+
+    position: int
+
+
+def _signatures() -> Iterator[tuple[str, tuple[list[str], list[str]]]]:
+    for types, inputs, params in (re.split("[:|]", line) for line in _SIGNATURES.strip().splitlines()):
+        for type_ in {re.sub("Nd$", f"{n}d", type_) for type_ in types.split() for n in (1, 2, 3)}:
+            yield type_, (inputs.split(), params.split())
+
+
+_DECLARED = dict(_signatures())
+_FUNCTIONS = {type_[2:].replace("_", ""): type_ for type_ in (*_DECLARED, *LIKE_CORE) if type_.startswith("F.")}
+
+
+def function_of(type_: str) -> str:
+    """`nn.MaxPool2d` is `F.max_pool2d`, with its weights as inputs. Some modules have a signature of their own."""
+    if not type_.startswith("nn.") or type_ in _DECLARED:
+        return type_
+    letters = type_[3:].lower()
+    return _MODULES.get(type_) or _FUNCTIONS.get(letters) or _FUNCTIONS.get(re.sub(r"\dd$", "", letters), type_)
+
+
+def pnnx_schema(type_: str) -> Schema | None:
+    if type_ not in _DECLARED:
+        return None
+    inputs, params = _DECLARED[type_]
+    pairs = (param.partition("=") for param in params)
+    return Schema(
+        type=PNNX_PREFIX + type_,
+        inputs=tuple(name.rstrip("?") for name in inputs if name != "*"),
+        required_inputs=sum(name.isidentifier() for name in inputs),
+        variadic="*" in inputs,
+        defaults={name: read_value(default) if default else REQUIRED for name, _, default in pairs},
+        level=_with_computed,
+    )
+
+
+def check_value(name: str, value: Any) -> None:
+    if isinstance(value, str):
+        fits = name in _WORDS and re.fullmatch(_WORDS[name], value) is not None
+    elif name == "expr":
+        fits = value is None or (isinstance(value, tuple) and all(isinstance(item, int) for item in value))
+    else:
+        is_number = isinstance(value, int | Sym) or (isinstance(value, float) and bool(_REALS.fullmatch(name)))
+        fits = value is None or (is_number and (name not in _WORDS or name in ("padding", "p")))
+    if not fits:
+        raise ValueError(f"{name} cannot be {value!r}")
+
+
+def _with_computed(params: Params, inputs: Sequence[Operand]) -> Params:
+    def known(name: str, value: Any, *, in_list: bool = False) -> Any:
+        if not isinstance(value, Computed):
+            return tuple(known(name, item, in_list=True) for item in value) if isinstance(value, tuple) else value
+        array = inputs[value.position].value
+        if array is None:
+            raise Declined(f"its {name} must be known at conversion time")
+        items = plain(array.ravel().tolist())
+        if not _REALS.fullmatch(name):
+            if not all(item == item // 1 for item in items):
+                raise Declined(f"its {name} must be whole numbers, not {list(items)}")
+            items = tuple(int(item) if isinstance(item, float) else item for item in items)
+        return items[0] if len(items) == 1 and (in_list or not array.ndim) else items
+
+    return {name: known(name, value) for name, value in params.items()}
