@@ -8,8 +8,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from command import pnnx, saved
-from in_process import command
+from command import pnnx
+from in_process import command, saved
 from support import assert_close, model_of, rand
 
 from pnnx_py._verify.files import run_files

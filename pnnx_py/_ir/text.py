@@ -3,9 +3,9 @@
 import ast
 import contextlib
 import operator as arithmetic
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from . import reals
 from .assumptions import Assumption
 from .dims import Dim, Sym, maximum, minimum
 from .fold import computing_dtype
-from .graph import INPUT, OUTPUT, Graph, Operand
+from .graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .lines import (
     DTYPES,
     MAGIC,
@@ -44,17 +44,33 @@ _FUNCTIONS: dict[Any, Any] = {
 }  # fmt: skip
 
 
+class Form(NamedTuple):
+    """How an operator is written. Its `words` go into the line as they are."""
+
+    type: str
+    inputs: Sequence[Operand | None]
+    params: Mapping[str, Any]
+    words: Sequence[str] = ()
+
+
 def to_text(graph: Graph, weights: dict[str, Array] | None = None) -> str:
     """Also fills `weights`, if given, with the arrays that the text names."""
-    weights = {} if weights is None else weights
+    return spelled(graph, {} if weights is None else weights, as_it_is)
+
+
+def as_it_is(operator: Operator) -> Form:
+    return Form(operator.type, operator.inputs, operator.params)
+
+
+def spelled(graph: Graph, weights: dict[str, Array], form_of: Callable[[Operator], Form]) -> str:
     numbers: dict[Operand | None, str] = {None: _ABSENT}
     lines: list[str] = []
 
-    def write(type_: str, inputs: Any, outputs: Any, params: Mapping[str, Any]) -> None:
+    def write(type_: str, inputs: Any, outputs: Any, params: Mapping[str, Any], more: Sequence[str] = ()) -> None:
         name = f"op_{len(lines)}"
         for operand in outputs:
             numbers[operand] = str(len(numbers) - 1)
-        words = [numbers[operand] for operand in (*inputs, *outputs)]
+        words = [numbers[operand] for operand in (*inputs, *outputs)] + list(more)
         shapes = {x: x.shape for x in outputs if x.descriptor}
         if "declared_shape" in params and "mat_axes" not in params:  # the assumptions will respell it again
             shapes[outputs[0]], params = params["declared_shape"], _without(params, "declared_shape")
@@ -76,10 +92,11 @@ def to_text(graph: Graph, weights: dict[str, Array] | None = None) -> str:
         word = next(word for word, sign in _RELATIONS.items() if sign == relation)
         write(ASSUME, [], [], {"left": left, "relation": word, "right": right})
     for operator in (operator for operator in graph if operator.type != INPUT):
-        for operand in operator.operands:
-            if operand not in numbers and operand.value is not None:
+        form = form_of(operator)
+        for operand in form.inputs:
+            if operand and operand not in numbers and operand.value is not None:
                 write(CONSTANT, [], [operand], {"data": operand.value if operand.rank else operand.value.item()})
-        write(operator.type, operator.inputs, operator.outputs, operator.params)
+        write(form.type, form.inputs, operator.outputs, form.params, form.words)
     return "\n".join([MAGIC, f"{len(lines)} {len(numbers) - 1}", *lines, ""])
 
 

@@ -32,7 +32,8 @@ def blob_names(graph: Graph) -> dict[Operand, str]:
 def layer_names(graph: Graph) -> dict[Operator, str]:
     """Each layer is named after its source node, cut down to what ncnn reads as one word."""
     layers = [operator for operator in graph if operator.type != OUTPUT]
-    stems = (re.sub(r"[^A-Za-z0-9_./]+", "_", layer.origin.name)[-64:] for layer in layers)
+    names = (layer.origin.name.partition(" (line ")[0] for layer in layers)  # as a .pnnx.param's nodes are called
+    stems = (re.sub(r"[^A-Za-z0-9_./]+", "_", name)[-64:] for name in names)
     return {layer: f"{stem or _layer_type(layer)}_{n}" for n, (layer, stem) in enumerate(zip(layers, stems))}
 
 

@@ -123,9 +123,7 @@ class _Reader(TextReader):
                 whole = re.search(r"\)[iu]\d+$", stated_type(line)) is not None
                 return [expand(line.items["expr"], inputs, call, whole=whole)]
             case "pnnx.SliceIndexes":
-                return [
-                    tuple(expand(item, inputs, call, whole=True) for item in split_items(line.items["indexes"][1:-1]))
-                ]
+                return [expand(f"[{line.items['indexes'][1:-1]}]", inputs, call, whole=True)]
             case "prim::Constant":
                 return [self.value(line.items.get("value", "None"))]
             case "prim::TupleConstruct" | "prim::ListConstruct":

@@ -1,14 +1,17 @@
 """The table of ONNX operators, read off the rules' matches and guards."""
 
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import onnx
 
 from .._ir.schema import find_schema
+from .._readers import PNNX_PREFIX
 from .._readers.onnx_opsets import FORMER_NAMES
 from .._readers.onnx_schema import RESOLVED_ATTRIBUTES
+from .._readers.pnnx_schema import LIKE_CORE
 from .index import Entry
 from .pattern import Call, Constant, Known, Optional
 from .rule import Rule
@@ -25,6 +28,11 @@ This page is the output of `pnnx-py patterns table`, which reads the rules.
 | function body | It is expanded as ONNX defines it, and converts if the operators in that body do. |
 | refused | It is refused with the reason given. |
 | no rule | It is refused. A rule of your own can add it; see [patterns.md](patterns.md). |
+"""
+_OF_PNNX = """\
+## pnnx's operators
+
+A [`.pnnx.param`](pnnx.md) may hold these, and the `nn.*` module of each `F.*` function.
 """
 _LATER_STAGES = """\
 ## Core operators
@@ -46,11 +54,13 @@ def operator_table(entries: Sequence[Entry]) -> str:
             elif rule.stage in ("decompose", "lower"):
                 later[type_] += _reasons(rule)
     standard = {f"onnx.{schema.name}" for schema in onnx.defs.get_all_schemas() if not schema.domain}
-    others = {type_ for type_ in raising if not type_.startswith("onnx.")}
+    others = {type_ for type_ in raising if not type_.startswith(("onnx.", PNNX_PREFIX))}
     heading = "| Operator | Converts by | Declined when |\n|---|---|---|"
     lines = [_INTRODUCTION]
     for title, types in (("ONNX", standard - {"onnx.Constant"}), ("Other domains", others)):
         lines += [f"## {title}\n", heading, *(_onnx_row(type_, raising) for type_ in sorted(types)), ""]
+    of_pnnx = LIKE_CORE | {type_.removeprefix(PNNX_PREFIX) for type_ in raising if type_.startswith(PNNX_PREFIX)}
+    lines += [_OF_PNNX, textwrap.fill(" ".join(f"`{type_}`" for type_ in sorted(of_pnnx - {"pnnx.Stated"})), 120), ""]
     lines += [_LATER_STAGES, "| Operator | Declined when |\n|---|---|"]
     return "\n".join(lines + [_row(type_, later[type_]) for type_ in sorted(later) if later[type_]])
 

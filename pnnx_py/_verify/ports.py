@@ -11,7 +11,8 @@ import onnx
 from .._errors import ModelError, OptionError
 from .._ir.graph import Graph
 from .._ncnn.manifest import sample_sizes
-from .._readers.input_shapes import InputShapes, add_inputs
+from .._readers.input_shapes import InputShapes
+from .._readers.onnx_inputs import add_inputs
 from .reference import Reference
 
 _NO_BATCH = 233
