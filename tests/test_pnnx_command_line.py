@@ -71,7 +71,9 @@ def test_a_pnnx_param_is_converted_and_left_alone(model, tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     (tmp_path / "my_net.ncnn.bin").unlink()
     assert command("my_net.pnnx.param").status == 0
-    assert all(path.read_bytes() == data for path, data in before.items() if path.suffix in (".param", ".bin"))
+    assert all(
+        path.read_bytes() == data for path, data in before.items() if ".pnnx." in path.name or path.suffix == ".bin"
+    )
 
 
 @pytest.mark.parametrize(

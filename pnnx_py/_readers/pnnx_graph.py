@@ -4,7 +4,6 @@ Both have operators named after PyTorch's, but pnnx's take other parameters. The
 in `patterns/pnnx` raise them. After a `pnnx.Format` line a core type means the core operator, and others pnnx's.
 """
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -59,13 +58,11 @@ def read_pnnx(path: Path, input_shapes: InputShapes) -> Graph:
 
 def _text_of(path: Path) -> str:
     _limits.check(path.stat().st_size, _limits.TEXT_FILE_BYTES, "bytes in the file")
-    data = path.read_bytes()
-    try:  # Windows PowerShell redirects to UTF-16
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    try:
+        return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ModelError(f"line {line}: this is not UTF-8; save the file as UTF-8") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 class _Reader(TextReader):
