@@ -17,9 +17,9 @@ def mat_axes(port: Operator, shape: Shape) -> list[list[int]]:
         if len(groups) > MAT_AXES:
             groups.remove(group)
     while len(groups) > MAT_AXES:
-        # An open size must keep an axis to itself, where shape expressions can read it.
+        # Shape expressions can read an open size from an axis that it shares with fixed ones, but not with another.
         n = min(
-            range(len(groups) - 1), key=lambda n: any(not isinstance(shape[a], int) for a in groups[n] + groups[n + 1])
+            range(len(groups) - 1), key=lambda n: sum(not isinstance(shape[a], int) for a in groups[n] + groups[n + 1])
         )
         groups[n : n + 2] = [groups[n] + groups[n + 1]]
     return groups

@@ -46,7 +46,17 @@ def _hull(*spans: Span, **_: Any) -> Span:
 
 def _product(a: Span, b: Span) -> Span:
     corners = [p * q if p and q else 0 for p in a[:2] for q in b[:2]]
-    return Span(min(corners), max(corners))
+    zero_times_infinity = any(x.infinite and y.low <= 0 <= y.high for x, y in [(a, b), (b, a)])
+    return Span(min(corners), max(corners), nan=zero_times_infinity)
+
+
+def _negated(x: Span) -> Span:
+    return x._replace(low=-x.high, high=-x.low)
+
+
+def _sum(a: Span, b: Span) -> Span:
+    opposed = any(x.low == -math.inf and y.high == math.inf for x, y in [(a, b), (b, a)])
+    return Span(a.low + b.low, a.high + b.high, nan=a.infinite and b.infinite and opposed)
 
 
 def _magnitude(x: Span) -> Span:
@@ -94,9 +104,9 @@ _TRANSFER: dict[str, Callable[..., Span]] = {
     "torch.exp": _rising(lambda x: float(np.exp(np.float32(x)))),
     "torch.sqrt": _rising(np.sqrt, 0),
     "torch.log": _rising(np.log, 0),
-    "torch.add": lambda a, b: Span(a.low + b.low, a.high + b.high),
-    "torch.sub": lambda a, b: Span(a.low - b.high, a.high - b.low),
-    "torch.neg": lambda x: Span(-x.high, -x.low),
+    "torch.add": _sum,
+    "torch.sub": lambda a, b: _sum(a, _negated(b)),
+    "torch.neg": _negated,
     "torch.mul": _product,
     "torch.div": _quotient,
     "torch.reciprocal": _inverse,

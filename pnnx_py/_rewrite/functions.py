@@ -163,6 +163,12 @@ def made_by(x: Operand) -> str:
     return x.producer.type if x.producer else ""
 
 
+@define_function
+def made_of(x: Operand) -> tuple[Any, ...]:
+    """The type of the tensor's own producer, and then its inputs."""
+    return (x.producer.type, *x.producer.operands) if x.producer else ("",)
+
+
 def sizes_of(x: Operand) -> Any:
     """A constant's elements as a list, in which there may be open sizes; None for anything else."""
     return None if x.value is None else plain(x.value.ravel().tolist())

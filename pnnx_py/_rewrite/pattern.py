@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._ir.graph import Operand, Operator
+from .._ir.needs import Elementwise
 from .._ir.schema import Schema, find_schema, plain
 from .._ir.storage import store
 
@@ -220,18 +221,26 @@ class Call(Term):
                 yield env
             return
         for order in self.orders(subject.inputs):
-            if self._fits_absences(order):
+            if self._fits(order):
                 for found in _match_all([pair for pair in zip(self.inputs, order) if pair[0]], env):
                     if not self.rest and self.unmentioned(subject):
                         return
                     if (own := self._own_names(subject, found)) is not None:
                         yield from _match_all(self._parameter_pairs(subject), own)
 
-    def _fits_absences(self, operands: tuple[Operand | None, ...]) -> bool:
+    def _fits(self, operands: tuple[Operand | None, ...]) -> bool:
         for term, operand in zip(self.inputs, operands):
             if (operand is None) != (term is None) and type(term) is not Optional:
                 return False
+            if type(term) is Number and operand and self._adds_axes(operand, operands):
+                return False
         return True
+
+    def _adds_axes(self, constant: Operand, operands: tuple[Operand | None, ...]) -> bool:
+        """A constant that does so by broadcasting is more than a number."""
+        if constant.value is None or not (self.schema and isinstance(self.schema.layout, Elementwise)):
+            return False
+        return constant.rank > max((x.rank for x in operands if x and x.value is None), default=constant.rank)
 
     def admits_inputs(self, sources: tuple[str | None, ...]) -> bool:
         return any(
