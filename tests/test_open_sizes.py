@@ -252,3 +252,33 @@ def test_sizes_that_share_an_axis_of_the_mat_cannot_be_read():
     model = model_of("(float[a,b,c,d,e] x) => (y) { y = ReduceSum(x, axes) }", axes=[1])
     with pytest.raises(pnnx_py.UnsupportedError, match="--input-shape x="):
         pnnx_py.convert(model, input_shapes={"x": list("abcde")})
+
+
+@pytest.mark.parametrize("rows", ["y = Concat<axis=1>(t, t, t, t)", "s = Slice(t, two, end, one) y = Tile(s, times)"])
+def test_an_input_may_have_to_match_a_computed_size(rows):
+    model = model_of(
+        f"(float[1,n,m] x, float[1,k] other) => (z) {{ t = Flatten(x) {rows} z = Concat<axis=0>(y, other) }}",
+        two=[2],
+        end=[END],
+        one=[1],
+        times=[1, 4],
+    )
+    manifest = pnnx_py.convert(model).manifest
+    for sizes in manifest["sample_sizes"]:
+        assert all(evaluated(claim, sizes) for claim in manifest["assumes"])
+        check(model, random_feeds(model, **sizes))
+
+
+def test_a_quotient_is_read_from_a_coarser_one():
+    model = model_of(
+        """(float[n] x) => (y) {
+            t = Reshape(x, halves) n = Shape<start=1>(t) more = Add(n, two) k = Div(more, three)
+            y = Slice(t, zero, k, one)
+        }""",
+        halves=[2, -1],
+        zero=[0],
+        one=[1],
+        two=[2],
+        three=[3],
+    )
+    assert layers(sweep(model, ["n % 2 == 0"], n=range(1, 15))) == ["Reshape", "Crop"]

@@ -18,7 +18,7 @@ from .dims import LARGEST_SIZE, Apply, Atom, Dim, Sym, Symbol, known_at_least, r
 _DENSE = 1 << 16  # every size up to this is tried, and a few beyond
 _DRAWS, _SPREAD = 2048, 13  # random sizes lie within 2**_SPREAD steps of their centre, and mostly close to it
 _GRID = 1 << 18  # combinations of several sizes that are tried
-_MOST_RESIDUES = 8
+_SEARCHED_DRAWS, _MOST_RESIDUES = 64, 8
 
 
 class Assumption(NamedTuple):
@@ -141,7 +141,7 @@ class Sizes:
             self.assume(earlier)
 
     def _contradiction(self, *new: Assumption) -> ShapeError:
-        return ShapeError(f"no input size meets {' and '.join(map(str, [*self.assumptions, *new]))}")
+        return ShapeError(f"found no input size with {' and '.join(map(str, [*self.assumptions, *new]))}")
 
     @property
     def points(self) -> dict[str, Any]:
@@ -173,10 +173,20 @@ class Sizes:
                 points[symbol.text] = _scattered(self._values(symbol), centres[symbol.text], random)
             kept = np.all([np.ones(_DRAWS, bool), *(claim.holds(points) for claim in decided_by[symbol])], axis=0)
             if not kept.any():
-                raise self._contradiction()
-            if not kept.all():
+                points = self._searched(symbol, points, decided_by[symbol])
+            elif not kept.all():
                 points = {name: np.resize(sizes[kept], _DRAWS) for name, sizes in points.items()}
         return points
+
+    def _searched(self, symbol: Symbol, points: Mapping[str, Any], claims: list[Assumption]) -> dict[str, Any]:
+        """Chance seldom meets an equation. This tries many values of one symbol with some draws of the others."""
+        grid = {name: sizes[:_SEARCHED_DRAWS, None] for name, sizes in points.items()}
+        grid[symbol.text] = self._values(symbol)[: _DENSE // 4]
+        everywhere = np.ones((_SEARCHED_DRAWS, grid[symbol.text].size), bool)
+        fits = functools.reduce(np.logical_and, (claim.holds(grid) for claim in claims), everywhere)
+        if not fits.any():
+            raise self._contradiction()
+        return {name: np.resize(np.broadcast_to(sizes, fits.shape)[fits], _DRAWS) for name, sizes in grid.items()}
 
     def conditions(self) -> list[str]:
         """The assumptions as a reader wants them: Python expressions over the names of the open sizes."""
@@ -213,6 +223,7 @@ def _sides(gap: Any) -> tuple[Dim, Dim]:
 
 def _isolated(gap: Any) -> Iterator[tuple[Atom, Dim]]:
     """The atoms for which `gap == 0` can be solved, each with its value."""
+    gap = gap / math.gcd(*gap.terms.values()) if gap.denominator == 1 else gap
     for monomial, factor in gap.terms.items():
         if len(monomial) == 1 and abs(factor) == 1:
             yield monomial[0], monomial[0].dim - gap * factor

@@ -98,6 +98,13 @@ class _Writer:
             raise Undecided(atom.text)
         if isinstance(atom, Rounded) or atom.function != "//":
             return f"{_SPELLINGS.get(atom.function, atom.function)}({','.join(map(self.text, atom.operands))})"
+        # `(n+8)//32` is `(n//8 + 1)//4`, where only `n//8` is known.
+        for inner in (factor for known in self.known for term in known.terms for factor in term if factor.dim == known):
+            if inner.function == "//":
+                a, b = inner.operands
+                step, offset = exact_quotient(atom.b, b), exact_quotient(atom.a - a, b)
+                if isinstance(step, int) and step > 0 and isinstance(offset, int) and known_at_least(atom.a, 0):
+                    return f"//({self.text(inner.dim + offset)},{step})"
         operands = f"{self.text(atom.a)},{self._divisor(atom.b)}"
         # ncnn's `//` rounds towards zero.
         return f"//({operands})" if known_at_least(atom.a, 0) else f"floor(/({operands}))"

@@ -24,6 +24,19 @@ def need(condition):
         raise Unfit
 
 
+STEPS = []
+
+
+def step(weight):
+    """A step takes the generator and a float tensor, and gives new float tensors."""
+
+    def register(function):
+        STEPS.extend([function] * weight)
+        return function
+
+    return register
+
+
 class Tensor(NamedTuple):
     name: str
     values: list  # one for each run

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
-from .draft import Draft, Tensor, Unfit, need
-from .steps import STEPS
+from . import arithmetic, idioms, layers, movement  # noqa: F401 (they register their steps)
+from .draft import STEPS, Draft, Tensor, Unfit, need
 
 _SIZES = (1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 12, 16, 16, 24, 32)  # multiples of 4, 8 and 16 reach ncnn's packed paths
 
