@@ -282,3 +282,38 @@ def test_a_quotient_is_read_from_a_coarser_one():
         three=[3],
     )
     assert layers(sweep(model, ["n % 2 == 0"], n=range(1, 15))) == ["Reshape", "Crop"]
+
+
+def test_the_free_size_of_a_window_partition_is_the_channel_count():
+    model = model_of(
+        """(float[h,w,16] x) => (y) {
+            height = Shape<end=1>(x)
+            width = Shape<start=1, end=2>(x)
+            rows = Div(height, four)
+            columns = Div(width, four)
+            target = Concat<axis=0>(rows, four, columns, four, free)
+            blocks = Reshape(x, target)
+            windows = Transpose<perm=[0,2,1,3,4]>(blocks)
+            y = MatMul(windows, weight)
+        }""",
+        four=[4],
+        free=[-1],
+        weight=rand(16, 16),
+    )
+    sweep(model, ["h % 4 == 0", "w % 4 == 0"], h=range(1, 9), w=range(1, 13))
+
+
+@pytest.mark.parametrize("offset", [40, 0])
+def test_a_start_that_falls_with_the_size_reads_the_end_of_a_table(offset):
+    model = model_of(
+        """(float[n] x) => (y) {
+            length = Shape(x)
+            start = Sub(offset, length)
+            bias = Slice(table, start, end)
+            y = Add(x, bias)
+        }""",
+        offset=[offset],
+        end=[END],
+        table=rand(40),
+    )
+    sweep(model, ["n <= 40"], n=[1, 7, 40])

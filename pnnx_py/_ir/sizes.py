@@ -9,6 +9,9 @@ from .._errors import ShapeError
 from .assumptions import Assumption, Sizes
 from .dims import Dim, Shape, Sym, bounds, exact_quotient, known_at_least, product, substitute, symbols_of
 
+_SHORTEST_TABLE = 16
+_LARGE = 1 << 24  # a size at which rounding hardly matters
+
 
 def _scope(dims: Shape) -> Sizes:
     scope: Sizes = symbols_of(dims)[0].scope
@@ -36,8 +39,12 @@ def at_least(dim: Dim, least: Dim, what: str) -> Dim:
 
 
 def presumed_negative(dim: Dim) -> bool:
-    """Where the sign depends on the open sizes, the one that most of them give becomes an assumption."""
-    negative = sum(bounds(dim)) < 0
+    """Where the sign depends on the open sizes, the likely one becomes an assumption.
+
+    `4 - n` counts from the end of an axis, but `2048 - n` from the start of a table that is long enough.
+    """
+    low, high = bounds(dim)
+    negative = low + high < 0 and high < _SHORTEST_TABLE
     at_least(-1 - dim if negative else dim, 0, "a bound")
     return bool(negative)
 
@@ -59,11 +66,21 @@ def _cancelled(sides: tuple[Any, Any], factor: Dim) -> tuple[Any, Any]:
     return sides if None in quotients else quotients
 
 
+def _free_size(have: Any, want: Any) -> Any:
+    """A quotient that settles as the sizes grow is taken as that constant: `[h, 16]` to `[h//8, 8, -1]` means 16."""
+    if not isinstance(want, Sym) or exact_quotient(have, want) is not None:
+        return have // want
+    symbols = symbols_of([have, want])
+    trials = [{s.text: _LARGE * (n + 1) ** k * k for n, s in enumerate(symbols)} for k in (1, 2)]
+    quotients = {round(substitute(have, sizes) / max(want.at(sizes), 1)) for sizes in trials}
+    return quotients.pop() if len(quotients) == 1 and 0 not in quotients else have // want
+
+
 def reshaped(old: Shape, new: Shape) -> Shape:
     """`new` with its -1 worked out. Both shapes must hold the same number of elements."""
     counts = product(old), product(dim for dim in new if dim != -1)
     have, want = reduce(_cancelled, [dim for dim in old + new if isinstance(dim, Sym)], counts)
-    free = have // want if -1 in new else 1
+    free = _free_size(have, want) if -1 in new else 1
     if have != want * free:
         unify(have, want * free, f"the element counts of {list(old)} and {list(new)}")
     return tuple([free if dim == -1 else dim for dim in new])
