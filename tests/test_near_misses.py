@@ -59,3 +59,16 @@ def test_updates_that_do_not_fit_their_indices(updates):
     text = f"(float[3,4] x, float[{updates}] u) => (y) {{ y = ScatterElements<axis=1>(x, i, u) }}"
     with pytest.raises(pnnx_py.ShapeError, match="the model is invalid at ScatterElements"):
         pnnx_py.convert(model_of(text, i=[[1, 2]] * 3))
+
+
+def test_five_open_axes_are_refused():
+    model = model_of("(float[n,t,c,h,w] x) => (y) { y = Transpose<perm=[4,2,0,3,1]>(x) }")
+    with pytest.raises(pnnx_py.UnsupportedError, match="open sizes share a Mat's axis"):
+        pnnx_py.convert(model, input_shapes={"x": list("ntchw")})
+
+
+@pytest.mark.parametrize("sides", ["x, fill", "fill, x"])
+def test_a_number_in_where_is_not_stored_at_full_size(sides, tmp_path):
+    model = model_of(f"(float[16,64,64] x, bool[16,64,64] m) => (y) {{ y = Where(m, {sides}) }}", fill=0.5)
+    _, weights, *_ = check(model).save(tmp_path)
+    assert weights.stat().st_size < 16 * 64 * 64

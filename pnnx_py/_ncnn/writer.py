@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from .._errors import Declined
-from .._ir.dims import Sym
+from .._ir.dims import Sym, is_static
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.lines import MAGIC
 from .._ir.storage import chunks
@@ -62,6 +62,9 @@ def param_words(layer: Operator, params: Mapping[str, Any]) -> Iterator[str]:
 
 def _word(name: str, slot: Slot, value: Any) -> str:
     if slot.kind is SizeExpression:
+        if not isinstance(value, SizeExpression) and not is_static(value):
+            sizes = ", ".join(str(size) for size in value if isinstance(size, Sym))
+            raise Declined(f"no shape expression gives {sizes}: it would be too long, or open sizes share a Mat's axis")
         text = getattr(value, "text", "") or ",".join(_number(name, int, size) for size in value)
         text = text if "," in text else f"+({text},0)"  # before 20260114, a short text with no comma is misread
         return f'{slot.id}="{text}"'
