@@ -180,6 +180,8 @@ def test_a_rule_of_the_users_raises_an_unknown_operator(tmp_path):
         ("F.relu r 1 1 x y slope=2", "has no parameter 'slope'"),
         ("F.gelu r 1 1 x y approximate=fast", "approximate cannot be 'fast'"),
         ("F.softmax r 1 1 x y dim=1.5", "dim cannot be 1.5"),
+        ("F.normalize r 1 1 x y eps=(1,2)", "eps cannot be (1, 2)"),
+        ("nn.AvgPool1d r 1 1 x y kernel_size=2 count_include_pad=None", "count_include_pad cannot be None"),
         ("F.softmax r 1 1 x y", "needs the parameter 'dim'"),
         ("F.softmax r 1 1 x y dim=1 dim=2", "'dim' is given twice"),
         ("F.softmax r 1 1 x y dim=7", "axis 7 is out of range"),

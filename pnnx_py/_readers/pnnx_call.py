@@ -9,7 +9,8 @@ from .._errors import suggestion
 from .._ir.graph import Operand
 from .._ir.schema import REQUIRED, SCHEMAS, Params, Schema, find_schema
 from . import PNNX_PREFIX
-from .pnnx_schema import LIKE_CORE, WEIGHTS, Computed, check_value, function_of
+from .pnnx_schema import LIKE_CORE, WEIGHTS, function_of
+from .pnnx_values import Computed, check_value
 
 # What a module's parameters repeat of its weights, given those and the number of groups.
 _REPEATED: dict[str, Callable[..., Any]] = {
@@ -33,12 +34,16 @@ def arranged(
     is_core = name in SCHEMAS and (name in LIKE_CORE or (prefer_core and name == type_))
     schema = SCHEMAS[name] if is_core else find_schema(PNNX_PREFIX + name)
     if schema is None:  # a rule of the user's may take it
-        return PNNX_PREFIX + name, [_tensor(value, "an input") for value in arguments], keywords
+        values = _spread([*arguments, *(value for value in keywords.values() if isinstance(value, Operand))])
+        words = {f"input{n}": value for n, value in enumerate(values) if isinstance(value, str)}
+        params = {key: value for key, value in keywords.items() if not isinstance(value, Operand)} | words
+        return PNNX_PREFIX + name, [None if isinstance(x, str) else _tensor(x, "an input") for x in values], params
     if type_.startswith("nn.") and WEIGHTS not in schema.defaults:
         keywords = _without_repeats(schema, keywords, flags)
     if schema.variadic:
-        inputs = [item for value in arguments for item in (value if isinstance(value, tuple) else [value])]
-        given = keywords
+        given = dict(keywords)
+        first, last = ([given.pop(key)] if key in given else [] for key in ("input", "expr"))  # of Tensor.index
+        inputs = _spread([*first, *arguments, *last])
     else:
         given = _by_name(schema, arguments, keywords)
         inputs = [given.pop(name, None) for name in schema.inputs]
@@ -47,6 +52,10 @@ def arranged(
             raise ValueError(f"{type_} needs the input {name!r}")
     inputs = [_tensor(value, f"an input of {type_}") for value in inputs]
     return schema.type, inputs, _params(schema, given, inputs)
+
+
+def _spread(values: Sequence[Any]) -> list[Any]:
+    return [item for value in values for item in (value if isinstance(value, tuple) else [value])]
 
 
 def _by_name(schema: Schema, arguments: Sequence[Any], keywords: Params) -> Params:
@@ -69,22 +78,23 @@ def _params(schema: Schema, given: Params, inputs: list[Any]) -> Params:
     """An operand in a parameter's place joins `inputs`, until raising knows its value."""
     type_ = schema.type.removeprefix(PNNX_PREFIX)
 
-    def checked(name: str, value: Any, *, in_list: bool = False) -> Any:
-        if isinstance(value, tuple) and not in_list:
-            return tuple(checked(name, item, in_list=True) for item in value)
+    def deferred(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(deferred, value))
         if isinstance(value, Operand) and not (schema.infer or schema.variadic):
             inputs.append(value)
             return Computed(len(inputs) - 1)
-        check_value(name, value)
         return value
 
     weights = {k: v for k, v in given.items() if isinstance(v, np.ndarray) and WEIGHTS in schema.defaults}
     for name in (name for name in given if name == WEIGHTS or (name not in schema.defaults and name not in weights)):
         raise ValueError(f"{type_} has no parameter {name!r}{suggestion(name, [*schema.inputs, *schema.defaults])}")
-    params = {name: checked(name, value) for name, value in given.items() if name not in weights}
+    params = {name: deferred(value) for name, value in given.items() if name not in weights}
     for name, default in schema.defaults.items():
         if default is REQUIRED and params.get(name) is None:
             raise ValueError(f"{type_} needs the parameter {name!r}")
+        if name in params:
+            check_value(name, params[name], default)
     return schema.defaults | params | ({WEIGHTS: weights} if weights else {})
 
 

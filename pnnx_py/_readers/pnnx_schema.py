@@ -1,16 +1,12 @@
 """pnnx's vocabulary: each operator's inputs, and its parameters with PyTorch's defaults."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
 
-from .._errors import Declined
-from .._ir.dims import Sym
-from .._ir.graph import Operand
 from .._ir.lines import read_value
-from .._ir.schema import REQUIRED, Params, Schema, plain
+from .._ir.schema import REQUIRED, Schema
 from . import PNNX_PREFIX
+from .pnnx_values import with_computed
 
 WEIGHTS = "weights"  # the parameter that holds all of a module's weights, by name
 
@@ -37,7 +33,7 @@ F.adaptive_avg_poolNd: input | output_size
 F.adaptive_max_poolNd: input | output_size return_indices=False
 F.pixel_shuffle: input | upscale_factor
 F.pixel_unshuffle: input | downscale_factor
-F.channel_shuffle: input | groups
+F.channel_shuffle aten.channel_shuffle: input | groups
 F.unfold: input | kernel_size dilation=1 padding=0 stride=1
 F.fold: input | output_size kernel_size dilation=1 padding=0 stride=1
 F.pad: input | pad mode=constant value=None
@@ -74,13 +70,16 @@ nn.LSTM: input initial_h? initial_c? | {_RECURRENT} proj_size=0
 torch.add torch.sub: input other | alpha=1
 torch.mul torch.pow torch.floor_divide torch.atan2 torch.logaddexp torch.lt torch.le torch.ne: input other |
 torch.bitwise_and torch.bitwise_or torch.bitwise_xor: input other |
-torch.bitwise_not torch.log10 torch.t: input |
+torch.bitwise_not torch.log10 torch.t aten.mT aten.isnan: input |
 torch.clone Tensor.clone Tensor.contiguous: input | memory_format=None
 torch.bmm torch.mm: input mat2 |
 torch.addmm torch.baddbmm: input mat1 mat2 | beta=1 alpha=1
 aten.addcmul: input tensor1 tensor2 | value=1
 torch.einsum: * | equation
 torch.clamp: input min? max? |
+aten.clamp_min aten.clamp_max aten.outer: input other |
+aten.lerp: input end weight |
+aten.any aten.all: input | dim=None keepdim=False
 Tensor.masked_fill: input mask value |
 Tensor.fill: input value |
 Tensor.to: input | dtype copy=False non_blocking=False memory_format=None
@@ -114,7 +113,10 @@ Tensor.slice: input | dim=None start=None end=None step=None select=None \
     dims=None starts=None ends=None steps=None selects=None
 Tensor.slice_copy: input src | dim=None start=None end=None step=None select=None \
     dims=None starts=None ends=None steps=None selects=None
-Tensor.index: input indices? | expr=None
+Tensor.index: * |
+torch.scatter_add: input index src | dim
+aten.one_hot: input | num_classes
+aten.sort: input | dim=-1 descending=False
 torch.arange: | end start=0 step=1 dtype=None
 torch.zeros torch.ones: | size dtype=None
 torch.full: fill_value | size dtype=None
@@ -131,33 +133,6 @@ Pad: input | pads value=0.0
 pnnx.Stated: input | shape
 """
 _MODULES = {"nn.UpsamplingNearest2d": "F.upsample_nearest", "nn.UpsamplingBilinear2d": "F.upsample_bilinear"}
-
-# PyTorch gives a name the same kind of value everywhere. Those that are not listed here take whole numbers.
-_REALS = re.compile(
-    "eps|alpha|beta|k|p|value|min|max|min_val|max_val|lambd|threshold|lower|upper|negative_slope|norm_type|scale"
-    "|scale_factor|dropout_p|start|end|step|correction"
-)
-_WORDS = {
-    "mode": "constant|reflect|replicate|circular|nearest|nearest-exact|linear|bilinear|trilinear|bicubic|area",
-    "padding": "same|valid",
-    "padding_mode": "zeros|reflect|replicate|circular|border|reflection",
-    "approximate": "none|tanh",
-    "rounding_mode": "floor|trunc",
-    "nonlinearity": "tanh|relu",
-    "direction": "forward|reverse|bidirectional",
-    "reduce": "add|mul|max|min|sum|prod|amax|amin",
-    "p": "fro",
-    "equation": "[a-zA-Z.,]*(->[a-zA-Z.]*)?",
-    "memory_format": r"torch\.(preserve_format|contiguous_format|channels_last|channels_last_3d)",
-    "dtype": r"torch\.(float|double|half|bfloat16|long|int|short|int8|uint8|bool)|float32|bool|u?int(8|16|32|64)",
-}
-
-
-@dataclass(frozen=True)
-class Computed:
-    """Stands in a parameter for the value of one of the operator's inputs."""
-
-    position: int
 
 
 def _signatures() -> Iterator[tuple[str, tuple[list[str], list[str]]]]:
@@ -189,34 +164,5 @@ def pnnx_schema(type_: str) -> Schema | None:
         required_inputs=sum(name.isidentifier() for name in inputs),
         variadic="*" in inputs,
         defaults={name: read_value(default) if default else REQUIRED for name, _, default in pairs},
-        level=_with_computed,
+        level=with_computed,
     )
-
-
-def check_value(name: str, value: Any) -> None:
-    if isinstance(value, str):
-        fits = name in _WORDS and re.fullmatch(_WORDS[name], value) is not None
-    elif name == "expr":
-        fits = value is None or (isinstance(value, tuple) and all(isinstance(item, int) for item in value))
-    else:
-        is_number = isinstance(value, int | Sym) or (isinstance(value, float) and bool(_REALS.fullmatch(name)))
-        fits = value is None or (is_number and (name not in _WORDS or name in ("padding", "p")))
-    if not fits:
-        raise ValueError(f"{name} cannot be {value!r}")
-
-
-def _with_computed(params: Params, inputs: Sequence[Operand]) -> Params:
-    def known(name: str, value: Any, *, in_list: bool = False) -> Any:
-        if not isinstance(value, Computed):
-            return tuple(known(name, item, in_list=True) for item in value) if isinstance(value, tuple) else value
-        array = inputs[value.position].value
-        if array is None:
-            raise Declined(f"its {name} must be known at conversion time")
-        items = plain(array.ravel().tolist())
-        if not _REALS.fullmatch(name):
-            if not all(item == item // 1 for item in items):
-                raise Declined(f"its {name} must be whole numbers, not {list(items)}")
-            items = tuple(int(item) if isinstance(item, float) else item for item in items)
-        return items[0] if len(items) == 1 and (in_list or not array.ndim) else items
-
-    return {name: known(name, value) for name, value in params.items()}
