@@ -4,6 +4,7 @@ Each is looked for in the folder `$OLD_NCNN/RELEASE`, where `.ci/run` puts it.
 """
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,12 @@ import pnnx_py
 
 RELEASES = [20250503, 20260526]
 # Each output needs something that 20250503 lacks or gets wrong, if lowered the usual way.
-MODEL = """(float[2,16,3,5] x, float[16,n] open) => (erf, norm, summed, flipped, tiled, sign, soft, cropped) {
+MODEL = """(float[2,16,3,5] x, float[16,n] open)
+    => (erf, norm, rows_norm, summed, flipped, tiled, sign, soft, cropped) {
     erf = Erf(x)
     norm = LayerNormalization(x, gamma)
+    matrix = Flatten<axis=3>(x)
+    rows_norm = LayerNormalization(matrix, gamma)
     summed = CumSum(x, two)
     flipped = Slice(x, last, before_first, last, last)
     tiled = Tile(x, repeats)
@@ -44,6 +48,7 @@ def release(request, monkeypatch):
 def test_the_result_is_right_on_the_release_asked_for(release, tmp_path):
     status, text = command("convert", saved(model(), tmp_path), "--ncnn-version", release, "--verify")
     assert status == 0 and f"ncnn 1.0.{release}" in text, text
+    assert float(re.search(r"'rows_norm' +\S+ +(\S+)", text)[1]) < 1e-5
 
 
 def test_the_usual_result_is_right_exactly_from_the_release_that_it_states(release, tmp_path):

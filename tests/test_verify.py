@@ -47,7 +47,7 @@ def test_right_files_pass_with_the_errors_of_each_output(converted):
     [
         ("2.50000000e-01", "3.0e-01", ["first diverging layer: Convolution 'leak_1' (line 4)", "LeakyRelu 'leak'"]),
         ("(Permute.*?)0=1", r"\g<1>0=0", ["layer: Convolution 'second_3'", "checked alone: Permute"]),
-        ("TanH", "BinaryOp", ["at BinaryOp 'squash_4' (line 7), ncnn crashed"]),
+        ("(Permute.*?)0=1", r"\g<1>0=99", ["Permute", "ncnn cannot"]),
         ("TanH", "TanHH", ["while loading", "TanHH"]),
         ("TanH.*", "", ["has 4 layers and 4 blobs, not 5 and 5"]),
         (r"(Permute\s+\S+\s+1 1) \S+", r"\1 lost", ["(line 5) reads the blob 'lost'"]),
@@ -57,6 +57,15 @@ def test_a_damaged_param_is_named(converted, old, new, named):
     damage(converted, old, new)
     status, text = command("verify", converted)
     assert status == 3 and all(words in text for words in named), text
+
+
+def test_a_crash_is_a_message(converted, tmp_path, monkeypatch):
+    """Whether a real fault crashes depends on what lies in memory, so the runtime is made to."""
+    crash = "import ncnn, os, signal\nncnn.Extractor.extract = lambda *_, **__: os.kill(os.getpid(), signal.SIGSEGV)"
+    (tmp_path / "sitecustomize.py").write_text(crash)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    status, text = command("verify", converted)
+    assert status == 3 and "(line 4), ncnn crashed (Segmentation fault" in text, text
 
 
 def test_a_truncated_bin_is_a_message(converted):

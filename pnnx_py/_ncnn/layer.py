@@ -39,6 +39,7 @@ class Since(NamedTuple):
     release: int
     what: str = ""  # follows the layer's name in messages
     used: Callable[..., Any] = lambda *_, **__: True
+    only_rounding: bool = False  # they are merely less precise, so it is avoided on request but not "needed"
 
 
 def four_axes(release: int) -> list[Since]:

@@ -12,7 +12,8 @@ from .layer import OLDEST, PREFIX, LayerSchema, Since
 
 
 def release_needed(graph: Graph) -> int:
-    return max((feature.release for layer in graph for feature in _features(layer)), default=OLDEST)
+    features = (feature for layer in graph for feature in _features(layer) if not feature.only_rounding)
+    return max((feature.release for feature in features), default=OLDEST)
 
 
 class Release(Target):

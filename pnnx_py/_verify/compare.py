@@ -14,17 +14,25 @@ class Difference(NamedTuple):
     cosine: float
 
 
-def relative_error(got: Array, want: Array, slack: Array | float = 0.0) -> float:
-    """The worst error beyond `slack`, relative to the element's magnitude plus the tensor's mean magnitude."""
+def relative_error(got: Array, want: Array) -> float:
+    """The worst error, relative to the element's magnitude plus the tensor's mean magnitude."""
     got, want = np.asarray(got, np.float64), np.asarray(want, np.float64)
     if got.shape != want.shape:
         return math.inf
     finite = np.isfinite(want)
     if not np.array_equal(got[~finite], want[~finite], equal_nan=True) or not np.isfinite(got[finite]).all():
         return math.inf
-    errors = np.abs(got[finite] - want[finite]) - np.broadcast_to(slack, want.shape)[finite]
-    scale = np.abs(want[finite])
-    return float((errors / (scale + scale.mean() + 1e-4)).max(initial=0)) if scale.size else 0.0
+    return float((np.abs(got[finite] - want[finite]) / _scale(want[finite])).max()) if finite.any() else 0.0
+
+
+def outliers(got: Array, want: Array, slack: Array, tolerance: float) -> int:
+    """How many elements are further off than the tolerance and their own slack together."""
+    got, want, slack = (np.asarray(array, np.float64)[np.isfinite(want)] for array in (got, want, slack))
+    return int((np.abs(got - want) > slack + tolerance * _scale(want)).sum())
+
+
+def _scale(want: Array) -> Array:
+    return np.asarray(np.abs(want) + np.abs(want).mean() + 1e-4)
 
 
 def difference(got: Array, want: Array) -> Difference:

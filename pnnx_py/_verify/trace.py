@@ -46,6 +46,8 @@ class Trace:
         nodes = self._reference.behind(
             [self._tensors[blob]], {self._tensors[b] for b in checked} - {self._tensors[blob]}
         )
+        places = {id(node): place for place, node in enumerate(self._reference.nodes)}
+        nodes.sort(key=lambda node: -places[id(node)])
         origins = [origin_of(node, 0) for node in nodes if node.op_type not in ("Constant", "Identity")]
         return [
             f"first diverging layer: {layer}, with a relative error of {self.errors[blob]:.2g}",

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._errors import RunError, listing
 from .._ir.schema import Array
-from .compare import Difference, difference, relative_error
+from .compare import Difference, difference, outliers, relative_error
 from .files import from_mat
 from .network import Fault, Network
 from .overflow import overflowing
@@ -123,21 +123,25 @@ def answered(
 def judge(
     reference: Reference, sample: Sample, got: dict[str, Array], want: dict[str, Array], precision: Precision
 ) -> dict[str, str]:
-    """An element may be off by twice as much as noise moves it on onnxruntime: near-ties in a top-k list, say."""
+    """Rounding alone can change a result a lot: near-ties in a top-k list, say. Noise shows where and how far.
+
+    An element may be off by twice as much as noise moves it on onnxruntime. If the last fresh draw of noise still
+    takes some elements further than that, as many may be further off on ncnn.
+    """
     errors = {name: relative_error(array, want[name]) for name, array in got.items()}
     verdicts = {name: "ok" if error <= precision.tolerance else "MISMATCH" for name, error in errors.items()}
-    slack = {
-        name: np.full(got[name].shape, _APPROXIMATION)
-        for name, error in errors.items()
-        if precision.tolerance < error < math.inf
-    }
-    for n in range(_NOISY_RUNS):
+    doubtful = [name for name, error in errors.items() if precision.tolerance < error < math.inf]
+    slack = {name: np.full(got[name].shape, _APPROXIMATION) for name in doubtful}
+    allowed = dict.fromkeys(doubtful, 0)
+    for n in range(_NOISY_RUNS):  # in pairs of opposite sign
         noisy = reference.run(sample.feeds, list(slack), precision.noise * (-1) ** n, n // 2) if slack else {}
         for name, array in noisy.items():
             if array.shape == want[name].shape:
+                if n == _NOISY_RUNS - 2:
+                    allowed[name] = outliers(array, want[name], slack[name], precision.tolerance)
                 with np.errstate(invalid="ignore"):
                     slack[name] = np.fmax(slack[name], 2 * np.abs(np.subtract(array, want[name], dtype=float)))
-            if relative_error(got[name], want[name], slack[name]) <= precision.tolerance:
+            if outliers(got[name], want[name], slack[name], precision.tolerance) <= allowed[name]:
                 verdicts[name] = "unstable"
                 del slack[name]
     return verdicts

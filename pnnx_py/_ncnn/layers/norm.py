@@ -5,7 +5,12 @@ from typing import Any
 
 from ..._ir.dims import Shape
 from ..._ir.sizes import unify
-from ..layer import RAW, define_layer, four_axes, has, integer, real, size_of, unchanged
+from ..layer import RAW, Since, define_layer, four_axes, has, integer, real, size_of, unchanged
+
+
+def _may_be_packed(x: Shape, **_: Any) -> bool:
+    """On x86, packed rows got an approximate square root, with errors of 0.0002 that add up in a transformer."""
+    return len(x) > 1 and (not isinstance(x[0], int) or x[0] % 4 == 0)
 
 
 def _sized(dim: int, name: str) -> Callable[..., Shape]:
@@ -41,7 +46,7 @@ _ROW_NORM: Any = {
     "affine_size": integer(0, 0),
     "eps": real(1, 0.001),
     "affine": integer(2, has("gamma_data")),
-    "since": four_axes(20260526),
+    "since": [*four_axes(20260526), Since(20261020, "on packed rows", _may_be_packed, only_rounding=True)],
 }
 define_layer("LayerNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW, beta_data=RAW)
 define_layer("RMSNorm", _sized(-1, "affine_size"), **_ROW_NORM, gamma_data=RAW)
