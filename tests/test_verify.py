@@ -47,7 +47,7 @@ def test_right_files_pass_with_the_errors_of_each_output(converted):
     [
         ("2.50000000e-01", "3.0e-01", ["first diverging layer: Convolution 'leak_1' (line 4)", "LeakyRelu 'leak'"]),
         ("(Permute.*?)0=1", r"\g<1>0=0", ["layer: Convolution 'second_3'", "checked alone: Permute"]),
-        ("(Permute.*?)0=1", r"\g<1>0=99", ["Permute", "ncnn cannot"]),
+        ("(Permute.*?)0=1", r"\g<1>0=99", ["cannot load model.ncnn.param", "second_2 failed"]),
         ("TanH", "TanHH", ["while loading", "TanHH"]),
         ("TanH.*", "", ["has 4 layers and 4 blobs, not 5 and 5"]),
         (r"(Permute\s+\S+\s+1 1) \S+", r"\1 lost", ["(line 5) reads the blob 'lost'"]),
