@@ -72,3 +72,16 @@ def test_a_number_in_where_is_not_stored_at_full_size(sides, tmp_path):
     model = model_of(f"(float[16,64,64] x, bool[16,64,64] m) => (y) {{ y = Where(m, {sides}) }}", fill=0.5)
     _, weights, *_ = check(model).save(tmp_path)
     assert weights.stat().st_size < 16 * 64 * 64
+
+
+def test_open_sizes_whose_product_is_fixed():
+    text = """(float[1,4,h,w] x) => (y) { p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(x)
+        f = Flatten(p)\n y = MatMul(f, v) }"""
+    model = model_of(text, v=rand(4 * 12, 5))
+    check(model, random_feeds(model, h=6, w=8), random_feeds(model, h=5, w=12))
+
+
+@pytest.mark.parametrize("reduction", ["ReduceMax", "ReduceMin"])
+def test_the_extreme_of_nothing(reduction):
+    text = f"(float[16,5] x) => (y) {{ e = Slice(x, zero, zero, one)\n m = {reduction}(e, one)\n y = Add(x, m) }}"
+    check(model_of(text, zero=[0], one=[1]))

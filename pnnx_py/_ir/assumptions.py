@@ -152,7 +152,10 @@ class Sizes:
     def sample(self, near: int, *, alike: bool = False) -> dict[str, int]:
         """Sizes that meet every assumption, close to `near` and, unless `alike`, different from one another."""
         centres = {name: near + (not alike) * n * (near // 4 + 1) for n, name in enumerate(self.symbols)}
-        points = self._draw(centres)
+        try:
+            points = self._draw(centres)
+        except ShapeError:  # an equation such as h*w == 49 has only small solutions
+            points = self.points
         best = np.argmin(sum(np.abs(points[name] - centre) for name, centre in centres.items()))
         return {name: int(points[name][best]) for name in self.symbols}
 

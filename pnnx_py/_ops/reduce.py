@@ -27,11 +27,19 @@ def _reduction(type_: str, function: Any, symbolic: bool = False) -> None:
         return function(input, dim, keepdims=keepdim)
 
 
+def _extreme(function: Any, of_nothing: float) -> Any:
+    def reduce(x: Array, dim: tuple[int, ...], keepdims: bool) -> Any:
+        empty = x.size == 0 and x.dtype.kind == "f"
+        return function(x, dim, keepdims=keepdims, **{"initial": of_nothing} if empty else {})
+
+    return reduce
+
+
 _reduction("torch.sum", np.sum, symbolic=True)
 _reduction("torch.prod", np.prod, symbolic=True)
 _reduction("torch.mean", np.mean)
-_reduction("torch.amax", np.max, symbolic=True)
-_reduction("torch.amin", np.min, symbolic=True)
+_reduction("torch.amax", _extreme(np.max, -np.inf), symbolic=True)
+_reduction("torch.amin", _extreme(np.min, np.inf), symbolic=True)
 
 
 @define_operator("torch.cumsum", like_input, symbolic=True, spell={"dim": axis}, layout=along(), flops=_input_elements)
