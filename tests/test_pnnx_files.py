@@ -78,7 +78,7 @@ def test_an_edit_may_use_the_cores_operators_and_pnnxs(param):
 def test_open_sizes_of_a_saved_graph_can_be_fixed_within_its_assumptions(param):
     want = run_onnx(net().SerializeToString(), FEEDS)
     assert not expect(param, FEEDS.values(), want, input_shapes={"an image": [2, 16, 6, 10]}).graph.sizes.symbols
-    with pytest.raises(ModelError, match=r"line \d+: no input size meets"):
+    with pytest.raises(ModelError, match=r"line \d+: the graph needs .*h.*, which the input shapes break"):
         pnnx_py.convert(param, input_shapes={"an image": [2, 16, 7, 10]})
 
 

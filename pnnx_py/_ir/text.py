@@ -181,7 +181,11 @@ class TextReader:
                 raise ValueError(f"this pnnx-py reads only version={_VERSION} of the format; upgrade it")
             return []
         if type_ == ASSUME:
-            graph.sizes.assume(Assumption(params["left"], _RELATIONS[params["relation"]], params["right"]))
+            claim = Assumption(params["left"], _RELATIONS[params["relation"]], params["right"])
+            if not claim.symbols and not claim.holds({}):
+                left, right = (line.items[side].strip("{}") for side in ("left", "right"))
+                raise ValueError(f"the graph needs {left} {claim.relation} {right}, which the input shapes break")
+            graph.sizes.assume(claim)
             respell(graph)
             return []
         if type_ == OUTPUT:

@@ -154,6 +154,11 @@ def pixel_unshuffle(input: Array, *, downscale_factor: int, channels_last: bool 
     return blocks.transpose((2, 4, 0, 1, 3) if channels_last else (0, 2, 4, 1, 3)).reshape(-1, h // r, w // r)
 
 
-@define_operator("F.channel_shuffle", like_input)
+def _regrouped(x: Operand, *, groups: int) -> Descriptor:
+    expect(x.rank == 3, f"{list(x.shape)} should be channels, height and width; nn.ChannelShuffle takes a batch")
+    return like_input(x)
+
+
+@define_operator("F.channel_shuffle", _regrouped)
 def channel_shuffle(input: Array, *, groups: int) -> Array:
     return input.reshape(groups, -1, *input.shape[1:]).swapaxes(0, 1).reshape(input.shape)
