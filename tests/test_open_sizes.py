@@ -317,3 +317,44 @@ def test_a_start_that_falls_with_the_size_reads_the_end_of_a_table(offset):
         table=rand(40),
     )
     sweep(model, ["n <= 40"], n=[1, 7, 40])
+
+
+def test_the_window_count_of_a_padded_image_divides_itself():
+    model = model_of(
+        """(float[h,w] x) => (y) {
+            size = Shape(x)
+            over = Mod(size, four)
+            short = Sub(four, over)
+            extra = Mod(short, four)
+            amounts = Concat<axis=0>(none, extra)
+            padded = Pad(x, amounts)
+            windows = Reshape(padded, rows)
+            count = Shape<end=1>(windows)
+            batch = Div(count, count)
+            target = Concat<axis=0>(batch, rows)
+            y = Reshape(windows, target)
+        }""",
+        four=[4],
+        none=[0, 0],
+        rows=[-1, 16],
+    )
+    conversion = sweep(model, [], h=range(1, 6), w=range(3, 6))
+    assert conversion.manifest["outputs"][0]["shape"] == [1, "((h+3)//4)*((w+3)//4)", 16]
+
+
+def test_a_frame_count_in_floats_is_a_plain_quotient():
+    model = model_of(
+        """(float[n] x) => (y) {
+            size = Shape(x)
+            length = Cast<to=1>(size)
+            rest = Sub(length, five)
+            steps = Div(rest, five)
+            frames = Add(steps, one)
+            whole = Ceil(frames)
+            count = Cast<to=7>(whole)
+            y = Expand(one, count)
+        }""",
+        five=[5.0],
+        one=[1.0],
+    )
+    assert sweep(model, [], n=range(1, 12)).manifest["outputs"][0]["shape"] == ["((n+4)//5)"]

@@ -193,7 +193,7 @@ class Sym:
         return self * self.denominator // self.denominator if self.denominator > 1 else self
 
     def __ceil__(self) -> Any:
-        return -math.floor(-self)
+        return math.floor(self + Fraction(self.denominator - 1, self.denominator))
 
     def __trunc__(self) -> Any:
         return self if self.denominator == 1 else math.floor(self) if self >= 0 else math.ceil(self)
@@ -353,6 +353,8 @@ def _floor_divide(a: Any, b: Any) -> Any:
     b = _number(b)
     if a.denominator > 1 or not isinstance(b, int) or b < 0:
         return math.floor(a / b)
+    if max((factor for monomial, factor in a.terms.items() if monomial and factor % b), default=0) < 0:
+        return -((b - 1 - a) // b)  # so that `n + -n % 8` is `8*((n+7)//8)`
     whole = _normal({monomial: factor // b for monomial, factor in a.terms.items()})
     rest = a - whole * b
     if not isinstance(rest, Sym):

@@ -72,11 +72,23 @@ def float32(function: str, *operands: Any) -> Any:
             pass
     if function not in _WHOLE:
         return Real(Rounded(function, *operands))
-    inner = operands[0].atom
-    if inner.function == "div" and all(map(_is_whole, inner.operands)) and bounds(inner.operands[1])[0] > 0:
-        a, b = (x if isinstance(x, Sym) else int(x) for x in inner.operands)
+    if ratio := _as_ratio(operands[0]):
+        a, b = ratio
         return a // b if function == "floor" else (a + b - 1) // b
     return Rounded(function, *operands).dim
+
+
+def _as_ratio(x: Any) -> tuple[Any, Any] | None:
+    """One quotient of whole numbers, to which others may be added, as in `(n - 3)/5 + 1`. It is whole when exact."""
+    if not isinstance(x, Real):
+        return (x if isinstance(x, Sym) else int(x), 1) if _is_whole(x) else None
+    ratios = [_as_ratio(operand) for operand in x.atom.operands]
+    if x.atom.function not in ("div", "add", "sub") or not (ratios[0] and ratios[1]):
+        return None
+    (a, b), (c, d) = ratios[0], ratios[1]
+    if x.atom.function == "div":
+        return (a, c) if b == d == 1 and bounds(c)[0] > 0 else None
+    return (a * d + (c if x.atom.function == "add" else -c) * b, b * d) if 1 in (b, d) else None
 
 
 def scaled(size: Any, scale: Any) -> Any:
