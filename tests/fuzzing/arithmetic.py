@@ -1,8 +1,10 @@
 """Steps that compute element by element, or along axes."""
 
+import math
+
 import numpy as np
 
-from .draft import step
+from .draft import need, step
 
 
 @step(4)
@@ -51,6 +53,8 @@ def power(g, x):
 def reduction(g, x):
     kind = g.pick("Sum", "Mean", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp")
     axes, since = g.axes(x) if g.chance(0.9) else None, 13 if kind == "Sum" else 18
+    # In a long product, the order decides whether it overflows before it underflows.
+    need(kind != "Prod" or all(math.prod(v.shape[a] for a in axes or range(x.rank)) <= 48 for v in x.values))
     return g.with_axes(f"Reduce{kind}", x, axes, since, keepdims=g.pick(0, 1, 1), rounds=kind not in ("Max", "Min"))
 
 
