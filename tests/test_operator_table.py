@@ -1,6 +1,20 @@
 """The operator table says what the rules do."""
 
+from pathlib import Path
+
 from command import pnnx
+
+PAGE = Path(__file__).parents[1] / "docs" / "operators.md"
+
+
+def from_rules(page):
+    """The other rows depend only on which release of onnx is installed."""
+    return [row for row in page.splitlines() if not row.endswith(("| function body |  |", "| no rule |  |"))]
+
+
+def test_page_is_up_to_date():
+    table = pnnx("patterns", "table", encoding="utf-8").stdout
+    assert from_rules(PAGE.read_text("utf-8")) == from_rules(table), "run: pnnx-py patterns table > docs/operators.md"
 
 
 def test_table_reads_matches_guards_and_definitions(tmp_path):
