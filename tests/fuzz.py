@@ -1,5 +1,7 @@
 """Compares ncnn with onnxruntime on random graphs: python tests/fuzz.py --seed 0 --count 5000"""
 
+import resource
+import signal
 import sys
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -8,13 +10,22 @@ from concurrent.futures.process import BrokenProcessPool
 import click
 from fuzzing.trial import FAULTS, Verdict, trial
 
+SECONDS, BYTES = 300, 4 << 30
+
+
+def bounded_trial(seed, explained):
+    """A graph on which ncnn hangs, or eats all memory, is reported like one on which it crashes."""
+    resource.setrlimit(resource.RLIMIT_DATA, (BYTES, BYTES))
+    signal.alarm(SECONDS)
+    return trial(seed, explained)
+
 
 def verdicts(seeds, explained):
     """From another process, which a bad model may take down with it."""
     pool = ProcessPoolExecutor(1)
     for seed in seeds:
         try:
-            yield seed, pool.submit(trial, seed, explained).result()
+            yield seed, pool.submit(bounded_trial, seed, explained).result()
         except BrokenProcessPool:
             yield seed, Verdict("crashed", "the process died")
             pool = ProcessPoolExecutor(1)

@@ -85,3 +85,8 @@ def test_open_sizes_whose_product_is_fixed():
 def test_the_extreme_of_nothing(reduction):
     text = f"(float[16,5] x) => (y) {{ e = Slice(x, zero, zero, one)\n m = {reduction}(e, one)\n y = Add(x, m) }}"
     check(model_of(text, zero=[0], one=[1]))
+
+
+def test_frequencies_keep_their_digits_under_default_options():
+    model = model_of("(float[16,1] x) => (y) { angles = MatMul(x, w)\n y = Sin(angles) }", w=rand(1, 32))
+    check(model, {"x": 100 * rand(16, 1)}, ncnn_options={"use_fp16_storage": True})
