@@ -1,67 +1,16 @@
 """pnnx-py converts ONNX models to ncnn. The names in `__all__` are the public API; all else is private."""
 
-from . import _ncnn, _ops  # noqa: F401 (they register the schemas)
-from ._convert import Conversion, convert, load, save_ir
-from ._errors import (
-    Declined,
-    LimitError,
-    ModelError,
-    OptionError,
-    OutputError,
-    PassError,
-    PatternError,
-    PnnxError,
-    RunError,
-    ShapeError,
-    UnsupportedError,
-)
-from ._ir import needs
-from ._ir.dims import Dim, Shape, Sym, bounds, exact_quotient, product
-from ._ir.evaluate import evaluate
-from ._ir.graph import Graph, Operand, Operator
-from ._ir.schema import Descriptor
-from ._ir.text import from_text, to_text
-from ._ncnn.custom import define_custom_layer
-from ._ncnn.size_expression import SizeExpression
-from ._ops.define import define_operator
-from ._pipeline import Pass, Pipeline, RulePass
-from ._rewrite.callback import Match
+import importlib
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Conversion",
-    "Declined",
-    "Descriptor",
-    "Dim",
-    "Graph",
-    "LimitError",
-    "Match",
-    "ModelError",
-    "Operand",
-    "Operator",
-    "OptionError",
-    "OutputError",
-    "Pass",
-    "PassError",
-    "PatternError",
-    "Pipeline",
-    "PnnxError",
-    "RulePass",
-    "RunError",
-    "Shape",
-    "ShapeError",
-    "SizeExpression",
-    "Sym",
-    "UnsupportedError",
-    "bounds",
-    "convert",
-    "define_custom_layer",
-    "define_operator",
-    "evaluate",
-    "exact_quotient",
-    "from_text",
-    "load",
-    "needs",
-    "product",
-    "save_ir",
-    "to_text",
-]
+if TYPE_CHECKING:
+    from ._api import *  # noqa: F403
+else:
+    # Loaded on first use, so that the command can set the process up before NumPy is imported.
+    def __getattr__(name: str) -> object:
+        if name.startswith("_") and name != "__all__":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("._api", __name__), name)
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

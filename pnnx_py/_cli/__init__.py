@@ -1,6 +1,5 @@
 """The `pnnx-py` command."""
 
-import gc
 import io
 import signal
 import sys
@@ -46,7 +45,6 @@ cli.add_command(verify)
 
 
 def main() -> None:
-    gc.set_threshold(200_000, 50, 100)  # nearly all that is allocated stays in the graph, so collecting finds little
     warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -56,5 +54,3 @@ def main() -> None:
     except (PnnxError, OSError, MemoryError) as error:
         click.echo(f"error: {str(error) or 'out of memory'}", err=True)
         sys.exit(1)
-    finally:
-        gc.freeze()  # spares the collection at exit

@@ -1,0 +1,67 @@
+"""The public API, which `pnnx_py` offers under its own name."""
+
+from . import _ncnn, _ops  # noqa: F401 (they register the schemas)
+from ._convert import Conversion, convert, load, save_ir
+from ._errors import (
+    Declined,
+    LimitError,
+    ModelError,
+    OptionError,
+    OutputError,
+    PassError,
+    PatternError,
+    PnnxError,
+    RunError,
+    ShapeError,
+    UnsupportedError,
+)
+from ._ir import needs
+from ._ir.dims import Dim, Shape, Sym, bounds, exact_quotient, product
+from ._ir.evaluate import evaluate
+from ._ir.graph import Graph, Operand, Operator
+from ._ir.schema import Descriptor
+from ._ir.text import from_text, to_text
+from ._ncnn.custom import define_custom_layer
+from ._ncnn.size_expression import SizeExpression
+from ._ops.define import define_operator
+from ._pipeline import Pass, Pipeline, RulePass
+from ._rewrite.callback import Match
+
+__all__ = [
+    "Conversion",
+    "Declined",
+    "Descriptor",
+    "Dim",
+    "Graph",
+    "LimitError",
+    "Match",
+    "ModelError",
+    "Operand",
+    "Operator",
+    "OptionError",
+    "OutputError",
+    "Pass",
+    "PassError",
+    "PatternError",
+    "Pipeline",
+    "PnnxError",
+    "RulePass",
+    "RunError",
+    "Shape",
+    "ShapeError",
+    "SizeExpression",
+    "Sym",
+    "UnsupportedError",
+    "bounds",
+    "convert",
+    "define_custom_layer",
+    "define_operator",
+    "evaluate",
+    "exact_quotient",
+    "from_text",
+    "load",
+    "needs",
+    "product",
+    "save_ir",
+    "to_text",
+]
