@@ -12,16 +12,19 @@ from .index import RuleIndex, Shortlists
 from .rule import Rule
 from .values import Builder
 
+_WIDE = 16
+
 
 def rewrite(graph: Graph, rules: RuleIndex, *, backward: bool = False) -> None:
     """Applies rules until none fires. Going `backward` lets a large pattern take operators before a small one does."""
     pending = list(graph)[:: 1 if backward else -1]
     # The rewrites that led to each operator without shrinking the graph. Only rules that undo each other go on so.
     ancestry: dict[Operator, tuple[Rule | None, ...]] = {}
+    wide: dict[Operator, None] = {}  # revisited last, and so once rather than for each input that changes
     shortlists = Shortlists(rules, graph.types)
     with np.errstate(all="ignore"):
-        while pending:
-            operator = pending.pop()
+        while pending or wide:
+            operator = pending.pop() if pending else wide.popitem()[0]
             if operator not in graph or not operator.outputs:
                 continue
             candidates = graph.target.stand_ins(operator) or shortlists[operator]
@@ -36,7 +39,11 @@ def rewrite(graph: Graph, rules: RuleIndex, *, backward: bool = False) -> None:
                 continue
             readers = [reader for result in results for reader in result.readers]
             readers += [reader for x in inputs if len(x.readers) == 1 for reader in x.readers]
-            pending += [*readers, *(created if backward else reversed(created))]
+            wide |= {reader: None for reader in readers if len(reader.inputs) > _WIDE}
+            pending += [
+                *(reader for reader in readers if reader not in wide),
+                *(created if backward else reversed(created)),
+            ]
             history = ancestry.pop(operator, ()) + (fired,) * (len(graph) >= size)
             ancestry |= dict.fromkeys(created, history)
             if len(history) > _limits.REWRITE_GENERATIONS:
