@@ -41,6 +41,18 @@ def runs(positions: Array, most: int) -> tuple[tuple[int, int], ...] | None:
     return tuple((int(positions[first]), int(positions[end - 1]) + 1) for first, end in spans)
 
 
+@define_function
+def progression(x: Operand) -> tuple[Dim, Dim, int] | None:
+    """The start, end and step of positions that are cut from an open range, as exporters write a slice's."""
+    while x.producer and x.producer.type == "Tensor.reshape":
+        x = x.producer.operands[0]
+    if (source := x.producer) and source.type == "Tensor.slice":
+        whole = source.operands[0].producer
+        cut = source.params["start"], source.params["end"], source.params["step"]
+        return cut if whole and whole.type == "torch.arange" else None
+    return (0, x.shape[0], 1) if source and source.type == "torch.arange" else None
+
+
 @building
 def coordinates(builder: Builder, points: Operand) -> tuple[Operand, ...]:
     """The entries along the last axis, each `unexpanded`. Exporters broadcast them, and then join them."""
