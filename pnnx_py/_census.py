@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ._ir.dims import substitute
+from ._ir.dims import named_sizes, substitute
 from ._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 
 _USUAL_SIZE = 224
@@ -41,16 +41,11 @@ def _node(operators: list[Operator], sizes: dict[str, int]) -> dict[str, Any]:
 def _parameters(operators: list[Operator]) -> int:
     """Floating-point constants other than scalars. One that is shared counts once."""
     constants = {x: x.value for operator in operators for x in operator.operands}
-    return sum(
-        value.size for value in constants.values() if value is not None and value.ndim and value.dtype.kind == "f"
-    )
+    weights = (value for value in constants.values() if value is not None and value.ndim and value.dtype.kind == "f")
+    return sum(weight.size for weight in weights)
 
 
 def _tensor(operand: Operand, name: str) -> dict[str, Any]:
     if operand.descriptor is None:
         return {"name": name, "dtype": None, "shape": None}
-    return {
-        "name": name,
-        "dtype": operand.dtype.name,
-        "shape": [d if isinstance(d, int) else str(d) for d in operand.shape],
-    }
+    return {"name": name, "dtype": operand.dtype.name, "shape": named_sizes(operand.shape)}

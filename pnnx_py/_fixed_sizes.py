@@ -6,17 +6,16 @@ from collections.abc import Callable, Mapping, Sequence
 from ._errors import PnnxError, UnsupportedError
 from ._ir.assumptions import Sizes
 from ._ir.dims import Shape
-
-Shapes = Mapping[str, Sequence[int | str]]
+from ._readers.input_shapes import InputShapes
 
 _TRIED_NEAR = (64, 224, 16)  # the nodes behind a refused one may need more of a size than is known
 _MOST_REOPENED = 6
 
 
-def fixing_advice(declared: Mapping[str, Shape], sizes: Sizes, convert: Callable[[Shapes], object]) -> str | None:
+def fixing_advice(declared: Mapping[str, Shape], sizes: Sizes, convert: Callable[[InputShapes], object]) -> str | None:
     """The flags that fix as few sizes as it takes, or None if no fixing helps."""
 
-    def shapes(fixed: Mapping[str, int]) -> Shapes:
+    def shapes(fixed: Mapping[str, int]) -> InputShapes:
         return {
             name: [dim if isinstance(dim, int) else fixed.get(str(dim), str(dim)) for dim in shape]
             for name, shape in declared.items()

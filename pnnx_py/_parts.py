@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import onnx
 
-from ._errors import ModelError, OptionError, PnnxError, UnsupportedError
+from ._errors import ModelError, PnnxError, UnsupportedError
 from ._ir.dims import Dim
 from ._ir.graph import Graph, Origin
 from ._ir.schema import Descriptor
@@ -78,7 +78,7 @@ class Cutter:
         """The shapes that the rest of the model gives these tensors, where it can be followed that far."""
         try:
             graph = self._read(self.whole.cut([], names), self.shapes, list(self.shapes))
-        except (ModelError, OptionError, PnnxError, UnsupportedError):
+        except PnnxError:
             return {}
         with contextlib.suppress(ModelError, UnsupportedError):
             self.pipeline.run(graph, through="raise")

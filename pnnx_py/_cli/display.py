@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from .._convert import Conversion
+from .._ncnn.manifest import ports_of
 
 _WIDEST_ALIGNED = 50
 _LONGEST_SIZE = 20
@@ -48,9 +49,8 @@ def shape_text(shape: Sequence[Any] | None) -> str:
 
 def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
     graph, manifest = conversion.graph, conversion.manifest
-    blobs = [port.outputs[0] for port in graph.inputs] + [port.operands[0] for port in graph.outputs]
-    ports = [(side, entry) for side in ("input", "output") for entry in manifest[f"{side}s"]]
-    rows = [(side, e["blob"], e["dtype"], shape_text(x.shape), repr(e["name"])) for (side, e), x in zip(ports, blobs)]
+    ports = ports_of(graph, manifest)
+    rows = [(side, e["blob"], e["dtype"], shape_text(x.shape), repr(e["name"])) for side, e, x in ports]
     return "\n".join(
         [
             *(f"wrote {path} ({path.stat().st_size:,} bytes)" for path in paths),

@@ -7,7 +7,7 @@ import click
 from .._errors import OptionError, PatternError, UnsupportedError, listing, suggestion
 from .._pipeline import Pass, Pipeline
 from .._rewrite.library import builtin_rules, user_rules
-from .options import Job, takes_job
+from .options import PATH, Job, takes_job
 
 _MOST_LISTED = 20
 
@@ -35,7 +35,7 @@ def patterns() -> None:
 
 
 @patterns.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=PATH)
 def check(paths: tuple[Path, ...]) -> None:
     """Runs the examples of the rules in PATHS, or of the built-in rules, and compares the numbers.
 
@@ -56,7 +56,7 @@ def check(paths: tuple[Path, ...]) -> None:
 
 
 @patterns.command()
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=PATH)
 def table(paths: tuple[Path, ...]) -> None:
     """Prints how each ONNX operator converts, and its limits, as Markdown. The rules in PATHS are included.
 
@@ -68,7 +68,7 @@ def table(paths: tuple[Path, ...]) -> None:
 
 
 @patterns.command("list")
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, type=PATH)
 def list_(paths: tuple[Path, ...]) -> None:
     """Lists the rules with their stage, file and line: those in PATHS, then plug-ins', then the built-in ones.
 
@@ -101,7 +101,7 @@ def explain(job: Job, rule: str) -> None:
     fired = [node for node, attempt in watch.attempts.items() if attempt.reach is Reach.FIRED]
     click.echo(f"{rule} fired at {len(fired)} node(s)")
     for node in fired:
-        click.echo(f"  {node.type} {listing([node.name])}")
+        click.echo(f"  {node}")
     misses = [(node, attempt) for node, attempt in watch.attempts.items() if attempt.reach is not Reach.FIRED]
     nearest = max((attempt[:2] for _, attempt in misses), default=None)
     groups: dict[str, list[str]] = {}

@@ -269,11 +269,16 @@ def is_static(dims: Iterable[object]) -> bool:
     return not any(isinstance(dim, Sym) for dim in dims)
 
 
+def named_sizes(dims: Iterable[Dim]) -> list[int | str]:
+    """As JSON and ONNX hold a shape: an open size is its text."""
+    return [dim if isinstance(dim, int) else str(dim) for dim in dims]
+
+
 def product(dims: Iterable[Dim]) -> Dim:
-    total: Any = 1
+    total: Dim = 1
     for dim in dims:
         total = total * dim
-    return total  # type: ignore[no-any-return]
+    return total
 
 
 def bounds(dim: Any) -> tuple[Any, Any]:

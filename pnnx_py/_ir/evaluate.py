@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import RunError
 from .dims import substitute
 from .graph import INPUT, OUTPUT, Graph, Operand, Operator
-from .schema import Array
+from .schema import Array, as_tuple
 
 Runner = Callable[[Operator, list[Any], dict[str, Any]], Sequence[Array]]
 
@@ -18,8 +18,7 @@ def run_core(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> S
     if schema is None or schema.evaluate is None:
         raise RunError(f"{operator.type} has no NumPy evaluator")
     with np.errstate(all="ignore"):
-        results = schema.evaluate(*inputs, **params)
-        results = results if isinstance(results, tuple) else [results]
+        results = as_tuple(schema.evaluate(*inputs, **params))
         return [np.asarray(result).astype(x.dtype, copy=False) for result, x in zip(results, operator.outputs)]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _limits
 from .dims import Sym, Undecided, is_static
-from .schema import FLOAT, INT, Array, Descriptor, Params, Schema
+from .schema import FLOAT, INT, Array, Descriptor, Params, Schema, as_tuple, flattened
 from .storage import store
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def fold(
     if not known and not all(0 in output.shape for output in outputs):
         return None
     shapes: list[Any] = [output.shape for output in outputs]
-    if not all(map(is_static, shapes)) or not is_static(_flat(params.values())):
+    if not all(map(is_static, shapes)) or not is_static(flattened(params.values())):
         return None
     if not known:
         return [np.zeros(shape, output.dtype) for shape, output in zip(shapes, outputs)]
@@ -71,16 +71,11 @@ def fold(
     store.note_read(sum(array.nbytes for array in given))
     try:
         with np.errstate(all="ignore"):
-            results = evaluate(*arrays, **params)
+            results = as_tuple(evaluate(*arrays, **params))
     except Undecided:
         return None
-    results = results if isinstance(results, tuple) else [results]
     return None if symbolic and any(len(_terms_in(result)) > _MOST_TERMS for result in results) else results
 
 
 def _terms_in(sizes: Any) -> set[Any]:
     return {monomial for size in np.ravel(sizes) if isinstance(size, Sym) for monomial in size.terms if monomial}
-
-
-def _flat(values: Any) -> list[Any]:
-    return [item for value in values for item in (value if isinstance(value, tuple) else [value])]

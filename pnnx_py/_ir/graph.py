@@ -28,6 +28,9 @@ class Origin(NamedTuple):
     type: str
     name: str
 
+    def __str__(self) -> str:
+        return f"{self.type} {listing([self.name])}"
+
 
 class Undescribed(Declined):
     """The operand comes from an operator that has not been raised."""
@@ -100,7 +103,7 @@ class Operator:
         return [peak(weight) for weight in sorted(weights, key=np.size, reverse=True)]
 
     def __repr__(self) -> str:
-        return f"{self.type} (from {self.origin.type} {listing([self.origin.name])})"
+        return f"{self.type} (from {self.origin})"
 
 
 class Graph:

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 MAGIC = "7767517"
+CONSTANT = "pnnx.Attribute"  # the type of a line that holds a constant
 DTYPES = {
     short: np.dtype(name)
     for short, name in {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -21,6 +21,7 @@ Array: TypeAlias = npt.NDArray[Any]
 Params: TypeAlias = dict[str, Any]
 
 FLOAT, INT, BOOL = np.dtype(np.float32), np.dtype(np.int64), np.dtype(bool)
+FLT_MAX = float(np.finfo(FLOAT).max)
 REQUIRED: Any = type("Required", (), {"__repr__": lambda _: "required"})()
 
 
@@ -84,6 +85,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple([item if type(item) is int else plain(item) for item in value])
     return value.item() if isinstance(value, np.generic) else value
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    """Results and parameters are one value, or a tuple of several."""
+    return value if isinstance(value, tuple) else (value,)
+
+
+def flattened(values: Iterable[Any]) -> list[Any]:
+    return [item for value in values for item in as_tuple(value)]
 
 
 SCHEMAS: dict[str, Schema] = {}

@@ -17,6 +17,7 @@ from .dims import Dim, Sym, maximum, minimum
 from .fold import computing_dtype
 from .graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .lines import (
+    CONSTANT,
     DTYPES,
     MAGIC,
     Line,
@@ -27,11 +28,11 @@ from .lines import (
     read_tensor_type,
     split_items,
     unescape,
-)  # fmt: skip
+)
 from .respell import respell
-from .schema import FLOAT, Array, Params, find_schema, functional_type
+from .schema import FLOAT, Array, Params, as_tuple, find_schema, functional_type
 
-CONSTANT, ASSUME = "pnnx.Attribute", "pnnx.Assume"
+ASSUME = "pnnx.Assume"
 FORMAT, _VERSION = "pnnx.Format", 1  # the line that says that the operators are the core's, not pnnx's
 _ABSENT = "None"
 # Other readers of the format cut a shape at its commas and its first closing bracket.
@@ -203,8 +204,7 @@ class TextReader:
         schema = find_schema(type_)
         if schema is None or schema.infer is None:
             return graph.link(type_, inputs, [Operand() for _ in line.outputs], params).outputs
-        results = graph.add(type_, *inputs, **params)
-        return results if isinstance(results, tuple) else [results]
+        return as_tuple(graph.add(type_, *inputs, **params))
 
     def params(self, line: Line) -> Params:
         """With the weights. Where `bias=True` stands beside `@bias`, this has the weight."""

@@ -1,9 +1,8 @@
 """The manifest: how a model's tensors travel in Mats."""
 
-from collections.abc import Iterable
 from typing import Any
 
-from .._ir.dims import Dim, product, substitute
+from .._ir.dims import named_sizes, product, substitute
 from .._ir.graph import Graph, Operand, Operator
 from .custom import custom_layers
 from .releases import release_needed
@@ -17,23 +16,19 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
     blobs = blob_names(graph)
 
     def describe(port: Operator, blob: Operand, dtype: str) -> dict[str, Any]:
+        shape = port.params.get("declared_shape") or map(graph.sizes.readable, port.params["tensor_shape"])
         return {
             "name": port.params["name"],
             "blob": blobs[blob],
             "dtype": dtype,
-            "shape": _shape(
-                port.params.get("declared_shape") or map(graph.sizes.readable, port.params["tensor_shape"])
-            ),
+            "shape": named_sizes(shape),
             "mat_axes": [list(group) for group in port.params["mat_axes"]],
             "batch_axis": None,
         }
 
     return {
         "format": FORMAT,
-        "inputs": [
-            describe(port, port.outputs[0], "int32" if port.outputs[0].dtype.kind in "iu" else "float32")
-            for port in graph.inputs
-        ],
+        "inputs": [describe(port, port.outputs[0], mat_dtype(port.outputs[0])) for port in graph.inputs],
         "outputs": [describe(port, port.operands[0], "float32") for port in graph.outputs],
         "ncnn_version": release_needed(graph),
         "custom_layers": custom_layers(graph),
@@ -45,6 +40,10 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
             if x.name and isinstance(x.name, str) and x.producer and x.producer.inputs
         },
     }
+
+
+def mat_dtype(model_input: Operand) -> str:
+    return "int32" if model_input.dtype.kind in "iu" else "float32"
 
 
 def sample_sizes(graph: Graph) -> list[dict[str, int]]:
@@ -59,5 +58,7 @@ def sample_sizes(graph: Graph) -> list[dict[str, int]]:
     return [small, other] if other else [small]
 
 
-def _shape(shape: Iterable[Dim]) -> list[int | str]:
-    return [dim if isinstance(dim, int) else str(dim) for dim in shape]
+def ports_of(graph: Graph, manifest: dict[str, Any]) -> list[tuple[str, dict[str, Any], Operand]]:
+    """Each input and output as its side, its entry in the manifest and its blob."""
+    inputs = [("input", entry, port.outputs[0]) for entry, port in zip(manifest["inputs"], graph.inputs)]
+    return inputs + [("output", entry, port.operands[0]) for entry, port in zip(manifest["outputs"], graph.outputs)]

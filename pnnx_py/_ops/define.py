@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from .._errors import ShapeError
 from .._ir.graph import Operand
 from .._ir.needs import Along
-from .._ir.schema import REQUIRED, SCHEMAS, Descriptor, Schema
+from .._ir.schema import REQUIRED, SCHEMAS, Descriptor, Schema, as_tuple
 
 Evaluator = TypeVar("Evaluator", bound=Callable[..., Any])
 
@@ -60,14 +60,14 @@ def axis(dim: int, rank: int) -> int:
 def axes(dims: int | tuple[int, ...] | None, rank: int) -> tuple[int, ...]:
     if dims is None:
         return tuple(range(rank))
-    return tuple(sorted({axis(dim, rank) for dim in (dims if isinstance(dims, tuple) else [dims])}))
+    return tuple(sorted({axis(dim, rank) for dim in as_tuple(dims)}))
 
 
 def along(name: str = "dim", data: int | None = None) -> Along:
     """For an operator whose parameter `name` holds its axis, or a tuple of them."""
 
     def used(params: Mapping[str, Any], _: int) -> tuple[int, ...]:
-        return params[name] if isinstance(params[name], tuple) else (params[name],)
+        return as_tuple(params[name])
 
     def remap(params: Mapping[str, Any], moved: dict[int, int], _: int) -> dict[str, Any]:
         return {name: tuple(moved.values()) if isinstance(params[name], tuple) else moved[params[name]]}

@@ -12,13 +12,10 @@ from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, Descriptor
 from .._ir.sizes import unify
 from .define import define_operator, expect
+from .elementwise import sigmoid
 
 # From the projected input, the projected hidden state and the states, to the next states.
 Cell = Callable[..., tuple[Any, ...]]
-
-
-def _sigmoid(x: Array) -> Any:
-    return 1 / (1 + np.exp(-x))
 
 
 def _rnn_cell(fed: Array, kept: Array, _: Array) -> tuple[Any, ...]:
@@ -26,14 +23,14 @@ def _rnn_cell(fed: Array, kept: Array, _: Array) -> tuple[Any, ...]:
 
 
 def _gru_cell(fed: Array, kept: Array, h: Array) -> tuple[Any, ...]:
-    r, z, _ = np.split(_sigmoid(fed + kept), 3)
+    r, z, _ = np.split(sigmoid(fed + kept), 3)
     return ((1 - z) * np.tanh(fed[-len(h) :] + r * kept[-len(h) :]) + z * h,)
 
 
 def _lstm_cell(fed: Array, kept: Array, _: Array, c: Array) -> tuple[Any, ...]:
     i, f, g, o = np.split(fed + kept, 4)
-    c = _sigmoid(f) * c + _sigmoid(i) * np.tanh(g)
-    return _sigmoid(o) * np.tanh(c), c
+    c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
+    return sigmoid(o) * np.tanh(c), c
 
 
 def _flops(y: Operand, x: Operand, w: Operand, r: Operand, *_: Operand, **__: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import onnx
 
-from .._errors import ModelError, listing
+from .._errors import ModelError
 from .._ir.graph import Origin
 
 
@@ -34,7 +34,7 @@ def check_node(node: onnx.NodeProto, origin: Origin, opset: int | None) -> None:
     elif opset is not None and (signature := _signature(node.op_type, opset)):
         faults = _faults(node, signature)
     for fault in faults:
-        raise ModelError(f"the model is invalid at {origin.type} {listing([origin.name])}: {fault}")
+        raise ModelError(f"the model is invalid at {origin}: {fault}")
 
 
 @functools.cache

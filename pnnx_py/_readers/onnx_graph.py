@@ -10,7 +10,8 @@ import onnx
 
 from .. import _limits
 from .._errors import ModelError, ShapeError, listing
-from .._ir.graph import Graph, Operand, Operator, Origin
+from .._ir.dims import named_sizes
+from .._ir.graph import INPUT, Graph, Operand, Operator, Origin
 from .._ir.schema import Params, find_schema
 from .input_shapes import InputShapes
 from .onnx_check import check_node, readable
@@ -73,7 +74,7 @@ class _Reader:
     def body(self, inputs: Sequence[str], nodes: Any, weights: Any, outputs: Sequence[str]) -> Graph:
         graph = Graph()
         for name in inputs:
-            graph.inputs.append(graph.link("pnnx.Input", [], [Operand(name=name)], {"name": name}))
+            graph.inputs.append(graph.link(INPUT, [], [Operand(name=name)], {"name": name}))
         self.fill(graph, nodes, weights, outputs)
         return graph
 
@@ -219,5 +220,4 @@ def _declared_function(operator: Operator, opset: int) -> onnx.FunctionProto | N
 
 
 def _type_proto(x: Operand) -> onnx.TypeProto:
-    shape = [dim if isinstance(dim, int) else str(dim) for dim in x.shape]
-    return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(x.dtype), shape)
+    return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(x.dtype), named_sizes(x.shape))

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._errors import suggestion
 from .._ir.graph import Operand
-from .._ir.schema import REQUIRED, SCHEMAS, Params, Schema, find_schema
+from .._ir.schema import REQUIRED, SCHEMAS, Params, Schema, as_tuple, find_schema, flattened
 from . import PNNX_PREFIX
 from .pnnx_schema import LIKE_CORE, WEIGHTS, function_of
 from .pnnx_values import Computed, check_value
@@ -34,7 +34,7 @@ def arranged(
     is_core = name in SCHEMAS and (name in LIKE_CORE or (prefer_core and name == type_))
     schema = SCHEMAS[name] if is_core else find_schema(PNNX_PREFIX + name)
     if schema is None:  # a rule of the user's may take it
-        values = _spread([*arguments, *(value for value in keywords.values() if isinstance(value, Operand))])
+        values = flattened([*arguments, *(value for value in keywords.values() if isinstance(value, Operand))])
         words = {f"input{n}": value for n, value in enumerate(values) if isinstance(value, str)}
         params = {key: value for key, value in keywords.items() if not isinstance(value, Operand)} | words
         return PNNX_PREFIX + name, [None if isinstance(x, str) else _tensor(x, "an input") for x in values], params
@@ -43,7 +43,7 @@ def arranged(
     if schema.variadic:
         given = dict(keywords)
         first, last = ([given.pop(key)] if key in given else [] for key in ("input", "expr"))  # of Tensor.index
-        inputs = _spread([*first, *arguments, *last])
+        inputs = flattened([*first, *arguments, *last])
     else:
         given = _by_name(schema, arguments, keywords)
         inputs = [given.pop(name, None) for name in schema.inputs]
@@ -52,10 +52,6 @@ def arranged(
             raise ValueError(f"{type_} needs the input {name!r}")
     inputs = [_tensor(value, f"an input of {type_}") for value in inputs]
     return schema.type, inputs, _params(schema, given, inputs)
-
-
-def _spread(values: Sequence[Any]) -> list[Any]:
-    return [item for value in values for item in (value if isinstance(value, tuple) else [value])]
 
 
 def _by_name(schema: Schema, arguments: Sequence[Any], keywords: Params) -> Params:
@@ -68,8 +64,8 @@ def _by_name(schema: Schema, arguments: Sequence[Any], keywords: Params) -> Para
 
 
 def _tensor(value: Any, what: str) -> Any:
-    numbers = value if isinstance(value, tuple) else [value]
-    if value is None or isinstance(value, Operand | np.ndarray) or all(isinstance(n, int | float) for n in numbers):
+    is_numbers = all(isinstance(item, int | float) for item in as_tuple(value))
+    if value is None or isinstance(value, Operand | np.ndarray) or is_numbers:
         return value
     raise ValueError(f"{what} must be a tensor or a number, not {value!r}")
 

@@ -14,9 +14,9 @@ from .._errors import ModelError, OptionError
 from .._ir.dims import LARGEST_SIZE, Dim
 from .._ir.fold import computing_dtype
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Origin
-from .._ir.lines import Line, read_tensor_type, split_items, unescape
+from .._ir.lines import CONSTANT, Line, read_tensor_type, split_items, unescape
 from .._ir.schema import FLOAT, Array, Params
-from .._ir.text import ASSUME, CONSTANT, FORMAT, TextReader, lines_of, reading, stated_type
+from .._ir.text import ASSUME, FORMAT, TextReader, lines_of, reading, stated_type
 from .input_shapes import InputShapes, settled_shapes
 from .pnnx_archive import Archive
 from .pnnx_call import arranged
@@ -106,7 +106,7 @@ class _Reader(TextReader):
 
     def results(self, line: Line, inputs: list[Any]) -> Sequence[Any]:
         _check_keys(line)
-        origin = Origin(unescape(line.type), f"{line.name} (line {line.number})")
+        origin = _origin_of(line)
 
         def call(type_: str, *arguments: Any) -> Operand:
             return self._link(origin, *arranged(type_, arguments, {}, {}), [""])[0]
@@ -158,8 +158,7 @@ class _Reader(TextReader):
             if value.name in self.stated:
                 text, maker = self.stated[value.name]
                 shape = tuple(int(s) if s.isdecimal() else None for s in split_items(text[1:].partition(")")[0]))
-                origin = Origin(maker.type, f"{maker.name} (line {maker.number})")
-                value = self._link(origin, *arranged("pnnx.Stated", [value, shape], {}, {}), [value.name])[0]
+                value = self._link(_origin_of(maker), *arranged("pnnx.Stated", [value, shape], {}, {}), [value.name])[0]
             self.graph.add_output(name, value)
         return []
 
@@ -168,6 +167,10 @@ def _check_keys(line: Line) -> None:
     for key in line.items if line.type in _PLUMBING else ():
         if key[:1] not in ("#", "$") and key not in _PLUMBING[line.type]:
             raise ValueError(f"{line.type} has no parameter {key!r}")
+
+
+def _origin_of(line: Line) -> Origin:
+    return Origin(unescape(line.type), f"{line.name} (line {line.number})")
 
 
 def _port_name(line: Line) -> str:

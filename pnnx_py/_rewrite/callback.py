@@ -6,10 +6,11 @@ from typing import Any
 
 from .._errors import Declined, PassError
 from .._ir.graph import Graph, Operator
+from .._ir.schema import as_tuple
 from .expression import BUILDER
 from .index import Entry
 from .library import builtin_definitions
-from .pattern import Env, matched_operators
+from .pattern import IGNORED, Env, matched_operators
 from .rule import Body
 from .source import Clause, RuleSource, Text
 
@@ -36,10 +37,10 @@ class CallbackEntry(Entry):
             results = callback(Match(env))
             if results is None:
                 raise Declined
-            results = results if isinstance(results, tuple) else (results,)
+            results = as_tuple(results)
             if len(results) != len(rule.outputs):
                 raise PassError(f"the match has {len(rule.outputs)} result(s), but the callback gave {len(results)}")
             env.update(zip(rule.outputs, results))
 
         body.steps.append((None, call_back))
-        body.redefined = [output for output in rule.outputs if output != "_"]
+        body.redefined = [output for output in rule.outputs if output != IGNORED]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from .._errors import Declined
 from .._ir.graph import Operand, Operator, Origin
 from .index import Entry
-from .pattern import Call, Constant, Either, Env, Known, Named, Number, Optional, Result, Term, source_of
+from .pattern import IGNORED, Call, Constant, Either, Env, Known, Named, Number, Optional, Result, Term, source_of
 from .program import Step
 from .rule import Rule
 from .source import Text
@@ -62,7 +62,7 @@ class _Probe(_Reporting):
         super().__init__(entry, watch)
         self.roots = [Call(root.type, [], {}) for root in self.roots]
         for root in self.roots:
-            root.more_inputs = "_"
+            root.more_inputs = IGNORED
 
     def apply(self, operator: Operator, builder: Builder) -> None:
         if any(self.matches(operator)):

@@ -13,11 +13,11 @@ from .._ir.dims import Undecided
 from .._ir.schema import SCHEMAS, find_schema
 from . import control, indices, values  # noqa: F401 (`control` and `indices` register functions)
 from .functions import CONSTANTS, FUNCTIONS
+from .pattern import Env
 from .source import Text
 from .syntax import dotted_name, parse, resolve_type, without_weight_sigils
 from .values import Builder
 
-Env = dict[Any, Any]  # names, and the builder under BUILDER
 Code = Callable[[Env], Any]
 BUILDER = ""
 

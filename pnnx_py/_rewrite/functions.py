@@ -12,13 +12,13 @@ from .._errors import Declined
 from .._ir import dims, ranges, reals, sizes
 from .._ir.dims import Sym
 from .._ir.graph import Operand
-from .._ir.schema import FLOAT, Array, plain
+from .._ir.schema import FLOAT, FLT_MAX, Array, plain
 from .values import Builder, binary, check_allocation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {}  # each takes the builder first
-CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "FLT_MAX": float(np.finfo(FLOAT).max)}
+CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "FLT_MAX": FLT_MAX}
 
 
 def define_function(function: Function, name: str | None = None, *, builds: bool = False) -> Function:

@@ -15,7 +15,7 @@ from .._ir.needs import Elementwise
 from .._ir.schema import Schema, find_schema, plain
 from .._ir.storage import store
 
-Env = dict[Any, Any]  # captures by name, and matched operators by their Call
+Env = dict[Any, Any]  # values by name, matched operators by their Call, and in a rule's body its builder
 IGNORED = "_"
 NEAR = 2e-4
 

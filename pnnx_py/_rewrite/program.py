@@ -8,7 +8,8 @@ from typing import Any
 from .. import _limits
 from .._errors import Declined
 from .._ir.graph import Operand
-from .expression import BUILDER, Code, Compiler, Env
+from .expression import BUILDER, Code, Compiler
+from .pattern import Env
 from .source import Clause, Text
 from .syntax import parse
 from .values import Builder

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from .. import _limits
-from .._errors import Declined, ModelError, PatternError, Refusal, ShapeError, UnsupportedError, listing
+from .._errors import Declined, ModelError, PatternError, Refusal, ShapeError, UnsupportedError
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.respell import respell
-from .._ir.schema import Schema, find_schema, plain
+from .._ir.schema import Schema, as_tuple, find_schema, plain
 from .control import is_sequence
 from .driver import refusal, try_rules
 from .index import RuleIndex
@@ -72,7 +72,7 @@ def _waiting_behind(operator: Operator, waiting: set[Operator]) -> list[Operator
 
 
 def _raise_node(graph: Graph, operator: Operator, rules: RuleIndex) -> bool:
-    node = f"{operator.origin.type} {listing([operator.origin.name])}"
+    node = operator.origin
     try:
         known = len(graph.sizes.assumptions)
         with graph.deriving(operator):
@@ -132,10 +132,9 @@ class _Raiser(Builder):
 
     def _add_core(self, operator: Operator) -> bool:
         try:
-            results = self.graph.add(operator.type, *operator.inputs, **operator.params)
+            results = as_tuple(self.graph.add(operator.type, *operator.inputs, **operator.params))
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             raise ShapeError(f"its inputs and parameters do not fit ({error})") from error
-        results = results if isinstance(results, tuple) else (results,)
         if len(results) < len(operator.outputs):
             raise ShapeError(f"it has {len(results)} output(s), not {len(operator.outputs)}")
         for old, new in zip(operator.outputs, results):
@@ -187,8 +186,9 @@ class _Raiser(Builder):
         local: dict[Any, Any] = {port.outputs[0]: x for port, x in zip(body.inputs, given + [None] * len(body.inputs))}
 
         def outer(operand: Operand | None) -> Any:
-            is_constant = operand and operand.value is not None
-            return self.graph.constant(operand.value, operand.dtype) if operand and is_constant else local.get(operand)
+            if operand and operand.value is not None:
+                return self.graph.constant(operand.value, operand.dtype)
+            return local.get(operand)
 
         for inner in body:
             if inner.type not in (INPUT, OUTPUT):

@@ -8,9 +8,10 @@ import numpy as np
 
 from .._errors import Declined, LimitError, PassError, ShapeError, suggestion
 from .._ir.graph import Operand, Operator
+from .._ir.schema import flattened
 from . import verbatim
 from .expression import BUILDER, Compiler
-from .pattern import Call, Env, Named, Pattern, matched_operators
+from .pattern import IGNORED, Call, Env, Named, Pattern, matched_operators
 from .program import Definitions, Step, guard, run
 from .source import Clause, RuleSource
 from .terse import TerseMatch
@@ -66,7 +67,7 @@ class Rule:
         self.calls = [term for term in terms if isinstance(term, Call)]
         self._results = {name for call in self.calls for name in (*call.outputs, call.more_outputs) if name}
         self._results |= {term.name for term in terms if isinstance(term, Named) and term.roots()}
-        self._results.discard("_")
+        self._results.discard(IGNORED)
         compiler.bound |= self.pattern.names()
 
     def _compile_shared(self, clause: Clause, body: Body) -> None:
@@ -113,9 +114,8 @@ class Rule:
             except Declined as reason:
                 # In the other stages declining costs only speed, and would be noise in a refusal.
                 if str(reason) and self.stage in ("raise", "decompose", "lower"):
-                    builder.graph.declined.setdefault((operator.type, operator.origin), {})[
-                        f"{self.name}: {reason}"
-                    ] = None
+                    reasons = builder.graph.declined.setdefault((operator.type, operator.origin), {})
+                    reasons[f"{self.name}: {reason}"] = None
             except LimitError as error:
                 raise LimitError(f"{operator}, in the rule {self.name}: {error}") from None
             except (ShapeError, PassError) as error:
@@ -160,8 +160,7 @@ class Rule:
 
     def _check_contained(self, env: Env, matched: list[Operator]) -> None:
         """What is matched but not redefined goes away, so nothing else may read it."""
-        kept = [env.get(name) for name in (*self.body.redefined, *self.body.shared)]
-        kept = [x for item in kept for x in (item if isinstance(item, tuple) else [item])]
+        kept = flattened(map(env.get, (*self.body.redefined, *self.body.shared)))
         for operator in matched:
             for position, result in enumerate(operator.outputs):
                 if result not in kept and any(reader not in matched for reader in result.readers):

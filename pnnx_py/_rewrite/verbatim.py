@@ -5,18 +5,16 @@ from typing import Any
 
 from .._errors import suggestion
 from .._ir.graph import INPUT, OUTPUT
-from .._ir.lines import MAGIC, Line, LineError, read_lines, read_tensor_type, read_value
-from .._ir.schema import SCHEMAS, find_schema
+from .._ir.lines import CONSTANT, MAGIC, Line, LineError, read_lines, read_tensor_type, read_value
+from .._ir.schema import SCHEMAS, as_tuple, find_schema
 from .._ncnn.layer import LayerSchema
-from .expression import BUILDER, Compiler, Env
+from .expression import BUILDER, Compiler
 from .modules import IMPLIED, ModuleCall
-from .pattern import IGNORED, Call, Capture, Constant, Items, Literal, Named, Optional, Pattern, Result, Term
+from .pattern import IGNORED, Call, Capture, Constant, Env, Items, Literal, Named, Optional, Pattern, Result, Term
 from .program import Step
 from .source import Clause, Text
 from .syntax import resolve_type
 from .terse import assemble, checked_call, literal
-
-_CONSTANT = "pnnx.Attribute"
 
 
 def is_verbatim(clause: Clause) -> bool:
@@ -76,11 +74,11 @@ class VerbatimMatch:
     def _line(self, where: Text, line: Line) -> Term | None:
         for name in set(line.inputs) - self.terms.keys():
             raise where.error(f"no earlier line makes the operand {name!r}{suggestion(name, self.terms)}")
-        if line.type in (INPUT, _CONSTANT):
+        if line.type in (INPUT, CONSTANT):
             for name in line.outputs:
                 free = Capture(IGNORED) if line.type == INPUT else Constant(f"{line.name}.data")
                 self.terms[name] = Named(self.variables[name], free)
-        call = None if line.type in (INPUT, _CONSTANT, OUTPUT) else self._call(where, line)
+        call = None if line.type in (INPUT, CONSTANT, OUTPUT) else self._call(where, line)
         for key, text in line.items.items():
             if key[:1] == "#":
                 self._describe(where, key[1:], text)
@@ -147,7 +145,7 @@ def replacement(clause: Clause, compiler: Compiler, inputs: list[str], outputs: 
 def _step(where: Text, line: Line, compiler: Compiler, keys: dict[str, str]) -> Any:
     type_ = resolve_type(line.type, compiler.stage, matching=False)
     schema = find_schema(type_)
-    if schema is None and type_ != _CONSTANT:
+    if schema is None and type_ != CONSTANT:
         raise where.error(f"unknown operator {line.type!r}{suggestion(type_, SCHEMAS)}")
     for name in {*line.inputs, *(text for key, text in line.items.items() if key[:1] == "$")} - keys.keys():
         raise where.error(f"no earlier line makes the operand {name!r}{suggestion(name, keys)}")
@@ -155,7 +153,7 @@ def _step(where: Text, line: Line, compiler: Compiler, keys: dict[str, str]) -> 
     inherited = [name for name in compiler.bound if name.endswith(".*")] if params.pop("%*", None) else []
     values = {key: read_value(text) for key, text in (params | {k: v or f"%{k}" for k, v in weights.items()}).items()}
     for value in values.values():
-        for item in value if isinstance(value, tuple) else [value]:
+        for item in as_tuple(value):
             if _is_capture(item) and item[1:] not in compiler.bound:
                 raise where.error(f"{item} is not captured{suggestion(item[1:], compiler.bound)}")
     arguments, keywords = [keys[name] for name in positional], {key: keys[name] for key, name in named.items()}
@@ -172,6 +170,6 @@ def _step(where: Text, line: Line, compiler: Compiler, keys: dict[str, str]) -> 
         given |= {key: resolved(value, env) for key, value in values.items()} | {k: env[v] for k, v in keywords.items()}
         inputs = [env[name] for name in arguments]
         made = env[BUILDER].add(type_, *schema.arrange(inputs, given), len(results)) if schema else given["data"]
-        env.update(zip(results, made if isinstance(made, tuple) else [made], strict=True))
+        env.update(zip(results, as_tuple(made), strict=True))
 
     return build

@@ -10,7 +10,7 @@ import numpy as np
 from .._errors import ShapeError, suggestion
 from .._ir.dims import Sym, substitute
 from .._ir.graph import Graph, Operand, Operator
-from .._ir.schema import FLOAT, Array, find_schema, plain
+from .._ir.schema import FLOAT, Array, as_tuple, find_schema, plain
 from .._readers.onnx_graph import function_body, parse_subgraph
 from .._rewrite import pattern as terms
 from .._rewrite.expression import BUILDER, Compiler
@@ -47,8 +47,7 @@ class Example:
             for call in rule.pattern.others:
                 self._call(call)
             for name in [*(rule.body.redefined or rule.outputs), *self.values.get("live", ())]:
-                results = self._built.get(name, ())
-                for result in results if isinstance(results, tuple) else [results]:
+                for result in as_tuple(self._built.get(name, ())):
                     self.graph.add_output(name, self._observed(result))
         held = {dim for port in self.graph.inputs for dim in port.outputs[0].shape}
         for size in (size for size in map(self.graph.sizes.open, self.sizes) if size not in held):
@@ -171,10 +170,9 @@ class Example:
             params |= self.values.get(call.rest, {})
         if call.schema and call.schema.infer:
             try:
-                results = self.graph.add(call.type, *inputs, **params)
+                return as_tuple(self.graph.add(call.type, *inputs, **params))
             except (ShapeError, TypeError) as error:
                 raise self.where.error(f"the example does not fit {call.type}: {error}") from error
-            return results if isinstance(results, tuple) else (results,)
         outputs = [Operand() for _ in range(self.values.get("outputs", max(len(call.outputs), 1)))]
         return self.graph.link(call.type, self.graph.as_operands(inputs), outputs, defaults | params).outputs
 

@@ -117,4 +117,4 @@ class PassChecker:
 
 def _blame(rule: Any, origin: Origin, error: float) -> str:
     who = f"the rule {rule}" if rule else "a function body"
-    return f"\n  first {who}, at {origin.type} {listing([origin.name])}, by a relative error of {error:.2g}"
+    return f"\n  first {who}, at {origin}, by a relative error of {error:.2g}"

@@ -9,8 +9,9 @@ from typing import Any
 import onnx
 
 from .._errors import ModelError, OptionError
+from .._ir.dims import named_sizes
 from .._ir.graph import Graph
-from .._ncnn.manifest import sample_sizes
+from .._ncnn.manifest import mat_dtype, sample_sizes
 from .._readers.input_shapes import InputShapes
 from .._readers.onnx_inputs import add_inputs
 from .reference import Reference
@@ -28,9 +29,8 @@ def manifest_for(param: Path, reference: Reference, input_shapes: InputShapes) -
     manifest = _read(path)
     if input_shapes:
         make, entries = onnx.helper.make_tensor_value_info, manifest["inputs"]
-        add_inputs(
-            graph := Graph(), [make(e["name"], onnx.TensorProto.FLOAT, e["shape"]) for e in entries], input_shapes
-        )
+        declared = [make(entry["name"], onnx.TensorProto.FLOAT, entry["shape"]) for entry in entries]
+        add_inputs(graph := Graph(), declared, input_shapes)
         tried = [zip(entry["shape"], port.outputs[0].shape) for entry, port in zip(entries, graph.inputs)]
         fixed = {old: new for pairs in tried for old, new in pairs if isinstance(old, str) and isinstance(new, int)}
         manifest["sample_sizes"] = [manifest.get("sample_sizes", [{}])[0] | fixed]
@@ -60,15 +60,15 @@ def _inferred(param: Path, reference: Reference, input_shapes: InputShapes) -> d
     for n, x in enumerate(port.outputs[0] for port in graph.inputs):
         leading = 0 if x.rank > 1 and x.shape[0] == 1 else None
         batch = _batch_axis(script, rf'input\("in{n}"') if script else leading
-        entry = {"name": x.name, "blob": f"in{n}", "dtype": "int32" if x.dtype.kind in "iu" else "float32"}
-        inputs.append(
-            entry
-            | {
-                "shape": [dim if isinstance(dim, int) else str(dim) for dim in x.shape],
-                "mat_axes": [[axis] for axis in range(x.rank) if axis != batch],
-                "batch_axis": batch if batch is not None and batch < x.rank and x.shape[batch] != 1 else None,
-            }
-        )
+        entry = {
+            "name": x.name,
+            "blob": f"in{n}",
+            "dtype": mat_dtype(x),
+            "shape": named_sizes(x.shape),
+            "mat_axes": [[axis] for axis in range(x.rank) if axis != batch],
+            "batch_axis": batch if batch is not None and batch < x.rank and x.shape[batch] != 1 else None,
+        }
+        inputs.append(entry)
     outputs: list[Mapping[str, Any]] = [
         {"name": name, "blob": f"out{n}", "mat_axes": None, "batch_axis": _batch_axis(script, rf"\bout{n}\.numpy")}
         for n, name in enumerate(reference.outputs)

@@ -14,10 +14,10 @@ from .._ir.graph import Origin
 from .._ir.schema import FLOAT, INT, Array
 from .._readers.onnx_file import array_of, dtype_of, load_model
 from .._readers.onnx_graph import origin_of
+from .._readers.onnx_schema import TYPE_ATTRIBUTES
 from .runtimes import run_onnx
 
 _OTHER_FLOATS = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16, onnx.TensorProto.DOUBLE)
-_TYPE_ATTRIBUTES = ("to", "dtype", "output_datatype")
 _IR_VERSION = 10  # onnxruntime rejects versions that it does not know; the later ones only add element types
 
 
@@ -43,13 +43,9 @@ class Reference:
     def dtype(self, entry: Mapping[str, Any]) -> np.dtype[Any]:
         """The type in which the model takes a manifest's input, which may be a tensor from its middle."""
         declared = self.inputs.get(entry["name"])
-        return (
-            dtype_of(declared.elem_type)
-            if declared and declared.elem_type
-            else FLOAT
-            if entry["dtype"] == "float32"
-            else INT
-        )
+        if declared and declared.elem_type:
+            return dtype_of(declared.elem_type)
+        return FLOAT if entry["dtype"] == "float32" else INT
 
     def origin(self, tensor: str) -> Origin:
         return origin_of(self.producers[tensor], 0)
@@ -130,7 +126,7 @@ def _make_fp32(message: Any, path: Path, detached: Collection[str]) -> None:
         return
     if isinstance(message, onnx.TypeProto.Tensor) and message.elem_type in _OTHER_FLOATS:
         message.elem_type = onnx.TensorProto.FLOAT
-    if isinstance(message, onnx.AttributeProto) and message.name in _TYPE_ATTRIBUTES and message.i in _OTHER_FLOATS:
+    if isinstance(message, onnx.AttributeProto) and message.name in TYPE_ATTRIBUTES and message.i in _OTHER_FLOATS:
         message.i = onnx.TensorProto.FLOAT
     for field, value in message.ListFields():
         if field.message_type:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from .._convert import Conversion
 from .._errors import RunError
+from .._ncnn.manifest import ports_of
 from .._ncnn.writer import layer_names
 from .network import Layer, Network
 from .reference import Reference
@@ -50,11 +51,9 @@ class Step(NamedTuple):
 
 def page(title: str, conversion: Conversion, verdict: Verdict, reference: Reference, network: Network) -> str:
     graph, manifest = conversion.graph, conversion.manifest
-    blobs = [port.outputs[0] for port in graph.inputs] + [port.operands[0] for port in graph.outputs]
-    entries = [(side, entry) for side in ("input", "output") for entry in manifest[f"{side}s"]]
     ports = [
         [side, entry["name"], f"[{', '.join(map(str, entry['shape']))}]", entry["blob"], entry["dtype"], list(x.shape)]
-        for (side, entry), x in zip(entries, blobs)
+        for side, entry, x in ports_of(graph, manifest)
     ]
     facts = [
         f"{conversion.source_nodes:,} nodes became {len(layer_names(graph)):,} layers, "

@@ -1,12 +1,10 @@
 """Following one sample through the layers, to find where ncnn first leaves the ONNX model."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from .._errors import listing
-from .._ir.graph import Origin
 from .._ir.schema import Array
 from .._readers.onnx_graph import origin_of
 from .compare import relative_error
@@ -47,11 +45,11 @@ class Trace:
             [self._tensors[blob]], {self._tensors[b] for b in checked} - {self._tensors[blob]}
         )
         places = {id(node): place for place, node in enumerate(self._reference.nodes)}
-        nodes.sort(key=lambda node: -places[id(node)])
+        nodes.sort(key=lambda node: places[id(node)])
         origins = [origin_of(node, 0) for node in nodes if node.op_type not in ("Constant", "Identity")]
         return [
             f"first diverging layer: {layer}, with a relative error of {self.errors[blob]:.2g}",
-            f"  it comes from the ONNX node(s) {_nodes(origins)}",
+            f"  it comes from the ONNX node(s) {_last_few(origins)}",
             *_suspects(sorted({other.line: other for other in unchecked + movers}.values())),
         ]
 
@@ -68,11 +66,9 @@ def _sorted_error(got: Array, want: Array) -> float:
     return relative_error(np.sort(got, None), np.sort(want, None)) if got.size == np.size(want) else math.inf
 
 
-def _nodes(origins: list[Origin]) -> str:
-    shown = [f"{origin.type} {listing([origin.name])}" for origin in reversed(origins[:_MOST_SHOWN])]
-    return ", ".join(["..."] * (len(origins) > _MOST_SHOWN) + shown)
+def _last_few(items: Sequence[object]) -> str:
+    return ", ".join(["..."] * (len(items) > _MOST_SHOWN) + list(map(str, items[-_MOST_SHOWN:])))
 
 
 def _suspects(layers: list[Layer]) -> list[str]:
-    shown = ", ".join(["..."] * (len(layers) > _MOST_SHOWN) + list(map(str, layers[-_MOST_SHOWN:])))
-    return [f"  these layers before it cannot be checked alone: {shown}"] if layers else []
+    return [f"  these layers before it cannot be checked alone: {_last_few(layers)}"] if layers else []

@@ -2,14 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from ..._ir.dims import Shape
+from ..._ir.schema import FLT_MAX
 from ..._ir.sizes import broadcast
 from ..._ops.define import axes, axis, expect
 from ..layer import RAW, Since, define_layer, four_axes, integer, real, size_of, unchanged
-
-FLT_MAX = float(np.finfo(np.float32).max)
 
 
 def _binary(a: Shape, b: Shape | None = None, /, *, with_scalar: int, **_: Any) -> Shape:
