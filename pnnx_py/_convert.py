@@ -9,13 +9,13 @@ from os.path import relpath
 from pathlib import Path
 from typing import Any
 
+from ._backport import Release
 from ._errors import OptionError, UnsupportedError
 from ._files import Contents, write_together
 from ._ir.graph import Graph
 from ._ir.target import Target
 from ._ncnn.legality import check_legal
 from ._ncnn.manifest import manifest_of
-from ._ncnn.releases import Release
 from ._ncnn.script import usage_script
 from ._ncnn.writer import param_text, write_weights
 from ._pipeline import Pipeline

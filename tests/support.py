@@ -10,8 +10,8 @@ import onnx.parser
 import pnnx_py
 from pnnx_py._ir import reals
 from pnnx_py._verify.compare import relative_error
-from pnnx_py._verify.files import from_mat, run_files
-from pnnx_py._verify.runtimes import run_onnx
+from pnnx_py._verify.mats import from_mat, to_mat
+from pnnx_py._verify.runtimes import run_ncnn, run_onnx
 
 TOLERANCE = 5e-4
 
@@ -39,6 +39,12 @@ def random_feeds(model, **sizes):
         dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
         feeds[value.name] = np.asarray(array if dtype.kind == "f" else array > 0).astype(dtype)
     return feeds
+
+
+def run_files(param, weights, manifest, inputs, **ncnn_options):
+    """Takes the ONNX model's input tensors, and gives the output Mats."""
+    feeds = {entry["blob"]: to_mat(entry, tensor) for entry, tensor in zip(manifest["inputs"], inputs, strict=True)}
+    return run_ncnn(param, weights, feeds, [entry["blob"] for entry in manifest["outputs"]], **ncnn_options)
 
 
 def run_conversion(conversion, inputs, shapes, **ncnn_options):

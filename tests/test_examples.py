@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 from command import pnnx
-from support import assert_close, rand
+from support import assert_close, rand, run_files
 
-from pnnx_py._verify.files import run_files
 from pnnx_py._verify.runtimes import run_onnx
 
 EXAMPLES = Path(__file__).parent.parent / "examples"

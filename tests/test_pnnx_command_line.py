@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 from command import pnnx
 from in_process import command, saved
-from support import assert_close, model_of, rand
+from support import assert_close, model_of, rand, run_files
 
-from pnnx_py._verify.files import run_files
 from pnnx_py._verify.runtimes import run_onnx
 
 NET = """(float[n,16,h,w] image, int64[1] shift) => (y) {

@@ -62,7 +62,7 @@ def table(paths: tuple[Path, ...]) -> None:
 
     Example: pnnx-py patterns table > operators.md
     """
-    from .._rewrite.table import operator_table
+    from .._operator_table import operator_table
 
     click.echo(operator_table([*user_rules(paths), *builtin_rules()]).encode())
 

@@ -1,4 +1,4 @@
-"""What is known of a tensor's values, and of their use. Rules ask, to guard a layer only where it could go wrong."""
+"""What is known of a tensor's values. Rules ask, to guard a layer only where it could go wrong."""
 
 import math
 from collections.abc import Callable
@@ -7,25 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .dims import LARGEST_SIZE
-from .graph import OUTPUT, Operand, Operator
+from .graph import Operand, Operator
 
-_DEPTH, _BREADTH = 12, 64  # how far a question looks, so that it takes constant time
-_MOVES = {
+_DEPTH = 12  # how far a question looks, so that it takes constant time
+MOVES = {
     *(f"Tensor.{name}" for name in ("reshape", "permute", "slice", "expand")),
     *(f"torch.{name}" for name in ("flip", "index_select", "gather", "amax", "amin", "mean")),
 }
 _POOLS = [f"F.{kind}_pool{n}d" for kind in ("max", "avg", "adaptive_max", "adaptive_avg") for n in (1, 2, 3)]
 # These mix many elements, so that one NaN or infinity spoils them all. No working model feeds them one.
-_MIXERS = (
+MIXERS = (
     *("F.conv", "F.linear", "torch.matmul", "torch.rnn", "torch.gru", "torch.lstm"),
     *(f"F.{kind}_norm" for kind in ("batch", "group", "layer", "rms", "local_response")),
 )
-_PIECEWISE_LINEAR = {
-    *(f"torch.{name}" for name in ("add", "sub", "mul", "div", "neg", "abs", "clamp", "minimum", "maximum", "where")),
-    *("F.relu", "torch.cat", *_MOVES),
-}
-_KEEP_INFINITY = {"torch.add", "torch.sub", "torch.mul", "torch.cat", *_MOVES}
-_STEPS = {f"torch.{name}" for name in ("floor", "ceil", "trunc", "round", "sign", "eq", "ge", "gt")}
 
 
 class Span(NamedTuple):
@@ -94,7 +88,7 @@ def _within(low: float, high: float = math.inf) -> Callable[..., Span]:
 
 
 _TRANSFER: dict[str, Callable[..., Span]] = {
-    **dict.fromkeys(_MOVES, lambda x, *_, **__: x),
+    **dict.fromkeys(MOVES, lambda x, *_, **__: x),
     **dict.fromkeys(("torch.sum", "torch.cumsum"), _total),
     **dict.fromkeys(("F.sigmoid", "F.hardsigmoid"), _within(0, 1)),
     **dict.fromkeys(("torch.tanh", "torch.erf", "torch.sin", "torch.cos", "torch.sign"), _within(-1, 1)),
@@ -150,7 +144,7 @@ def _computed(x: Operand, depth: int, seen: dict[Operand, Span]) -> Span:
     source = x.producer
     if any(map(_tests_for_nan, x.readers)):
         return _ANYTHING
-    if source and source.type.startswith(_MIXERS):
+    if source and source.type.startswith(MIXERS):
         return Span()
     if not source or source.type not in _TRANSFER or not depth:
         return _ANYTHING
@@ -172,28 +166,3 @@ def _fitted(known: Span, dtype: np.dtype[Any]) -> Span:
         return whole
     unbounded = math.isinf(known.low) or math.isinf(known.high)
     return Span(float(known.low), float(known.high), known.nan and whole.nan, known.infinite and unbounded)
-
-
-def _reached(y: Operand, passes: Callable[[Operator], bool]) -> list[Operator]:
-    """The nearest operators that read `y`, directly or behind those that it `passes`."""
-    found = list(y.readers)
-    for operator in found:
-        if passes(operator) and len(found) < _BREADTH:
-            found += [reader for reader in operator.outputs[0].readers if reader not in found]
-    return found
-
-
-def feeds_step(y: Operand) -> bool:
-    """Whether `y` is rounded or compared, which turns an error in its last bit into a whole unit."""
-    found = _reached(y, lambda operator: operator.type in _PIECEWISE_LINEAR)
-    return any(op.type in _STEPS or (op.type == "Tensor.to" and op.outputs[0].dtype.kind != "f") for op in found)
-
-
-def is_returned(y: Operand) -> bool:
-    return any(operator.type == OUTPUT for operator in _reached(y, lambda operator: operator.type in _MOVES))
-
-
-def survives_infinity(y: Operand) -> bool:
-    """Whether an infinity in `y` could lead to a result other than NaN."""
-    found = _reached(y, lambda operator: operator.type in _KEEP_INFINITY)
-    return not all(operator.type in _KEEP_INFINITY or operator.type.startswith(_MIXERS) for operator in found)

@@ -1,44 +1,14 @@
 """Which ncnn release a graph needs. The layer schemas hold the facts."""
 
-import datetime
-
-from .._errors import OptionError
 from .._ir.graph import Graph, Operator
-from .._ir.target import Target
-from .._rewrite.index import RuleIndex
-from .._rewrite.library import builtin_rules
-from .._rewrite.rule import Rule
-from .layer import OLDEST, PREFIX, LayerSchema, Since
+from .layer import OLDEST, LayerSchema, Since
 
 
 def release_needed(graph: Graph) -> int:
-    features = (feature for layer in graph for feature in _features(layer) if not feature.only_rounding)
+    features = (feature for layer in graph for feature in features_used(layer) if not feature.only_rounding)
     return max((feature.release for feature in features), default=OLDEST)
 
 
-class Release(Target):
-    def __init__(self, date: int, *, fp16: bool = False) -> None:
-        super().__init__(fp16=fp16)
-        try:
-            datetime.date.fromisoformat(str(date))
-        except ValueError:
-            raise OptionError(f"an ncnn release is a date, such as 20250503, not {date}") from None
-        if date < OLDEST:
-            raise OptionError(f"ncnn {date} is too old; the oldest release that is supported is {OLDEST}")
-        self._date, self._rules = date, RuleIndex(builtin_rules("backport"))
-
-    def lacks(self, operator: Operator) -> str:
-        for feature in _features(operator):
-            if feature.release > self._date:
-                what = f"{operator.type.removeprefix(PREFIX)} {feature.what}".strip()
-                return f"{what} needs ncnn {feature.release}, but --ncnn-version is {self._date}"
-        return ""
-
-    def stand_ins(self, operator: Operator) -> list[Rule]:
-        rules = self._rules[operator.type] if self.lacks(operator) else []
-        return [rule for rule in rules if any(rule.matches(operator))]
-
-
-def _features(layer: Operator) -> list[Since]:
+def features_used(layer: Operator) -> list[Since]:
     features = layer.schema.features if isinstance(layer.schema, LayerSchema) else ()
     return [feature for feature in features if feature.used(*[x.shape for x in layer.operands], **layer.params)]

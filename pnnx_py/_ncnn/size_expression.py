@@ -11,11 +11,9 @@ import numpy as np
 
 from .._errors import Declined
 from .._ir.dims import Atom, Dim, Shape, Sym, Symbol, Undecided, exact_quotient, known_at_least, symbols_of
-from .._ir.graph import Operand
 from .._ir.reals import Rounded
-from .._rewrite.functions import define_function
 
-LONGEST_TEXT = 255  # of any text in a .param file
+_LONGEST_TEXT = 255  # of any text in a .param file
 _SPELLINGS = {"add": "+", "sub": "-", "mul": "*", "div": "/", "fmin": "min", "fmax": "max"}
 
 
@@ -32,18 +30,9 @@ class SizeExpression(tuple[Any, ...]):
     def __new__(cls, dims: Sequence[Dim], blobs: Sequence[Shape]) -> SizeExpression:
         self = super().__new__(cls, dims)
         self.text = ",".join(map(_Writer(blobs).text, dims))
-        if len(self.text) > LONGEST_TEXT:
-            raise Declined(f"the expression for {list(dims)} is longer than {LONGEST_TEXT} characters")
+        if len(self.text) > _LONGEST_TEXT:
+            raise Declined(f"the expression for {list(dims)} is longer than {_LONGEST_TEXT} characters")
         return self
-
-
-@define_function
-def tells(blob: Operand, size: Dim) -> bool:
-    """Whether a shape expression can work out the size from this blob alone."""
-    try:
-        return isinstance(size, int) or bool(SizeExpression([size], [blob.shape]))
-    except Declined:
-        return False
 
 
 class _Writer:

@@ -26,13 +26,13 @@ def linear(input: Array, weight: Array, bias: Array | None = None) -> Any:
     return input @ weight.T + (0 if bias is None else bias)
 
 
-def multiplied(a: Operand, b: Operand) -> Descriptor:
+def _multiplied(a: Operand, b: Operand) -> Descriptor:
     """Both sides are matrices or stacks of them; raising reshapes vectors."""
     expect(a.rank >= 2 and b.rank >= 2, "a matrix product needs two axes on each side")
     unify(a.shape[-1], b.shape[-2], f"the inner sizes of {list(a.shape)} and {list(b.shape)}")
     return Descriptor(a.dtype, (*broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-2], b.shape[-1]))
 
 
-@define_operator("torch.matmul", multiplied, layout=Matrices(batch_axes=2), flops=_multiply_adds)
+@define_operator("torch.matmul", _multiplied, layout=Matrices(batch_axes=2), flops=_multiply_adds)
 def matmul(input: Array, other: Array) -> Any:
     return input @ other

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._errors import Declined
-from .._ir import dims, ranges, reals, sizes
+from .._ir import dims, ranges, reals, sizes, uses
 from .._ir.dims import Sym
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, FLT_MAX, Array, plain
+from .._ncnn.size_expression import SizeExpression
 from .values import Builder, binary, check_allocation
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -63,10 +64,9 @@ def _filled(value: float) -> Callable[..., Array]:
 _SIMPLE: dict[str, Callable[..., Any]] = {
     **{function.__name__: function for function in (len, abs, int, float, bool)},
     **{function.__name__: _as_tuple(function) for function in (zip, enumerate, reversed, sorted)},
-    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos", "isfinite", "isclose", "allclose")},
+    **{name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos", "isfinite", "nextafter")},
     **{name: getattr(np, name) for name in ("reshape", "transpose", "swapaxes", "flip", "concat", "stack", "where")},
     **{name: getattr(np, name) for name in ("clip", "maximum", "minimum", "amin", "amax", "array", "ravel")},
-    "nextafter": np.nextafter,
     "min": _extreme(dims.minimum),
     "max": _extreme(dims.maximum),
     "all": _truth(all, np.all),
@@ -104,9 +104,9 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "highest": lambda x: ranges.span(x).high,
     "may_be_nan": lambda x: ranges.span(x).nan,
     "may_be_infinite": lambda x: ranges.span(x).infinite,
-    "is_returned": ranges.is_returned,
-    "feeds_step": ranges.feeds_step,
-    "survives_infinity": ranges.survives_infinity,
+    "is_returned": uses.is_returned,
+    "feeds_step": uses.feeds_step,
+    "survives_infinity": uses.survives_infinity,
     "by_columns": lambda matrix: matrix.strides[0] < matrix.strides[1],
     "item": lambda x: np.asarray(x).item(),
     "astype": lambda x, dtype: np.asarray(x).astype(dtype),
@@ -147,6 +147,15 @@ def static(value: Any) -> bool:
     if isinstance(value, Operand):
         return dims.is_static(value.shape)
     return all(map(static, value)) if isinstance(value, tuple) else not isinstance(value, Sym)
+
+
+@define_function
+def tells(blob: Operand, size: dims.Dim) -> bool:
+    """Whether a shape expression can work out the size from this blob alone."""
+    try:
+        return isinstance(size, int) or bool(SizeExpression([size], [blob.shape]))
+    except Declined:
+        return False
 
 
 @define_function

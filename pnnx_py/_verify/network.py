@@ -18,7 +18,7 @@ from .._errors import ModelError, RunError, listing
 from .._ir.lines import MAGIC
 from .._ir.schema import Array
 from .._ncnn.writer import FP16_TAG
-from .files import to_mat
+from .mats import to_mat
 from .runtimes import require
 
 

@@ -12,7 +12,7 @@ from .._ir.graph import Graph, Operand, Origin
 from .._ir.schema import Array
 from .._ncnn.size_expression import SizeExpression
 from .compare import relative_error
-from .files import from_mat, to_mat
+from .mats import from_mat, to_mat
 from .operators import run_operator
 from .reference import Reference
 from .samples import Sample

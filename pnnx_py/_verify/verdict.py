@@ -10,7 +10,7 @@ import numpy as np
 from .._errors import RunError, listing
 from .._ir.schema import Array
 from .compare import Difference, difference, outliers, relative_error
-from .files import from_mat
+from .mats import from_mat
 from .network import Fault, Network
 from .overflow import overflowing
 from .reference import Reference

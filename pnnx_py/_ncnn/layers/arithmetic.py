@@ -19,11 +19,6 @@ def _binary(a: Shape, b: Shape | None = None, /, *, with_scalar: int, **_: Any) 
     return broadcast(large, ones + small if len(small) == 1 and small[0] != large[0] else small + ones)
 
 
-def _alike(*xs: Shape, **_: Any) -> Shape:
-    expect(len(set(xs)) == 1, "Eltwise does not broadcast")
-    return xs[0]
-
-
 def _reduction(x: Shape, *, reduce_all: int, keepdims: int, **params: Any) -> Shape:
     reduced = axes(None if reduce_all else params["axes"], len(x))
     return tuple(1 if a in reduced else n for a, n in enumerate(x) if keepdims or a not in reduced) or (1,)
@@ -54,7 +49,6 @@ define_layer("UnaryOp", unchanged, op_type=integer(0, 0), since=_types_from(20, 
 define_layer(
     "BinaryOp", _binary, op_type=integer(0, 0), with_scalar=integer(1, 0), b=real(2), since=_types_from(12, 20260526)
 )
-define_layer("Eltwise", _alike, op_type=integer(0, 0), coeffs=real(1))
 define_layer(
     "Dequantize", unchanged, int32_input=True, scale_data_size=integer(0, size_of("scale_data")), scale_data=RAW
 )

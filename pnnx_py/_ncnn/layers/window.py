@@ -108,7 +108,7 @@ def _dilated_window(n: int) -> dict[str, Any]:
     }
 
 
-def weighted_window(n: int) -> dict[str, Any]:
+def _weighted_window(n: int) -> dict[str, Any]:
     return {
         "num_output": integer(0, 0),
         **_dilated_window(n),
@@ -128,13 +128,13 @@ for _n in RANKS:
         define_layer(
             f"Convolution{_variant}{SUFFIX[_n]}",
             partial(_convolution, _n),
-            **weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(19)} if _n < 3 else {}),
+            **_weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(19)} if _n < 3 else {}),
             pad_value=real(18, 0.0),
         )
         define_layer(
             f"Deconvolution{_variant}{SUFFIX[_n]}",
             partial(_deconvolution, _n),
-            **weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(28)} if _n < 3 else {}),
+            **_weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(28)} if _n < 3 else {}),
             **_slots(_n, "output_pad", 0, 18, 19, 20, names=ENDS),
         )
     _pool: dict[str, Any] = {

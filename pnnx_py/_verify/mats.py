@@ -1,15 +1,13 @@
-"""Running converted files as their manifest says."""
+"""Between a model's tensors and Mats, as a manifest says."""
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .._errors import RunError
 from .._ir.schema import Array
-from .runtimes import run_ncnn
 
 
 def _groups(entry: Mapping[str, Any]) -> list[list[int]]:
@@ -41,11 +39,3 @@ def from_mat(entry: Mapping[str, Any], mat: Array, shape: Sequence[int]) -> Arra
         raise RunError(f"{entry['blob']} has the shape {list(mat.shape)}, which does not hold {list(shape)}")
     order = _axes_in_mat_order(entry, len(shape))
     return mat.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
-
-
-def run_files(
-    param: Path, weights: Path, manifest: Mapping[str, Any], inputs: Sequence[Array], **options: bool
-) -> list[Array]:
-    """Takes the ONNX model's input tensors, and gives the output Mats."""
-    feeds = {entry["blob"]: to_mat(entry, tensor) for entry, tensor in zip(manifest["inputs"], inputs, strict=True)}
-    return run_ncnn(param, weights, feeds, [entry["blob"] for entry in manifest["outputs"]], **options)

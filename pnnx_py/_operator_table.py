@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 
 import onnx
 
-from .._ir.schema import find_schema
-from .._readers import PNNX_PREFIX
-from .._readers.onnx_opsets import FORMER_NAMES
-from .._readers.onnx_schema import RESOLVED_ATTRIBUTES
-from .._readers.pnnx_schema import LIKE_CORE
-from .index import Entry
-from .pattern import Call, Constant, Known, Optional
-from .rule import Rule
+from ._ir.schema import find_schema
+from ._readers import PNNX_PREFIX
+from ._readers.onnx_opsets import FORMER_NAMES
+from ._readers.onnx_schema import RESOLVED_ATTRIBUTES
+from ._readers.pnnx_schema import LIKE_CORE
+from ._rewrite.index import Entry
+from ._rewrite.pattern import Call, Constant, Known, Optional
+from ._rewrite.rule import Rule
 
 _INTRODUCTION = """\
 # Operators
