@@ -19,6 +19,11 @@ class _Axis(NamedTuple):
     position: int
 
     @property
+    def is_given(self) -> bool:
+        """Whether its blob comes straight from the caller."""
+        return not (self.blob.producer and self.blob.producer.operands)
+
+    @property
     def ruler_shape(self) -> Shape:
         return tuple(size if n == self.position else 1 for n, size in enumerate(self.blob.shape))
 
@@ -35,9 +40,8 @@ def bind_sizes(graph: Graph) -> None:
                     graph.set_inputs(layer, [*layer.inputs, *map(rulers.__getitem__, axes)])
                 layer.params |= expressions
         for blob in layer.outputs:
-            earliest |= {
-                n: _Axis(blob, a) for a, n in enumerate(blob.shape) if isinstance(n, Sym) and n not in earliest
-            }
+            unseen = [(a, size) for a, size in enumerate(blob.shape) if isinstance(size, Sym) and size not in earliest]
+            earliest |= {size: _Axis(blob, a) for a, size in unseen}
 
 
 def _lists(layer: Operator) -> dict[str, Any]:
@@ -56,7 +60,7 @@ def _bindings(layer: Operator, earliest: dict[Sym, _Axis]) -> Iterator[tuple[tup
     """The ways to write the layer's sizes, with the fewest rulers first. ncnn needs each ruler to be mentioned."""
     wanted = [size for sizes in _lists(layer).values() for size in sizes if isinstance(size, Sym)]
     symbols = {symbol for size in wanted for symbol in size.symbols}
-    given = [a for size, a in earliest.items() if not a.blob.producer.operands and symbols & set(size.symbols)]  # type: ignore[union-attr]
+    given = [a for size, a in earliest.items() if a.is_given and symbols & set(size.symbols)]
     usable = list(dict.fromkeys([*given, *(earliest[size] for size in wanted if size in earliest)]))
     fewest = (axes for count in range(_MOST_RULERS + 1) for axes in itertools.combinations(usable, count))
     for axes, lists in itertools.product([*fewest, tuple(given)], _spellings(layer)):

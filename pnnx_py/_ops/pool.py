@@ -71,7 +71,8 @@ def avg_pool(
     n = len(kernel_size)
     steps, inner = (kernel_size, stride or kernel_size, (1,) * n), tuple(range(-n, 0))
     total = windows(input, *steps, padding, ceil_mode, 0).sum(inner)
-    counted = np.pad(np.ones(input.shape[-n:]), list(zip(*both_ends(padding, n))), constant_values=count_include_pad)  # type: ignore[arg-type]
+    ends = np.array(both_ends(padding, n)).T
+    counted = np.pad(np.ones(input.shape[-n:]), ends, constant_values=count_include_pad)
     counts = windows(counted, *steps, (0,) * n, ceil_mode, 0).sum(inner)
     return total / (divisor_override or counts[tuple(slice(size) for size in total.shape[-n:])])
 

@@ -88,8 +88,8 @@ class Compiler:
         return [name for names, _ in parts for name in names], bind
 
     def compile(self, node: ast.AST) -> Code:
-        method = getattr(self, f"_{type(node).__name__}", None)
-        return method(node) if method else self.fail(f"`{ast.unparse(node)[:60]}` is not part of the language")  # type: ignore[no-any-return]
+        method: Callable[[ast.AST], Code] | None = getattr(self, f"_{type(node).__name__}", None)
+        return method(node) if method else self.fail(f"`{ast.unparse(node)[:60]}` is not part of the language")
 
     def _Constant(self, node: ast.Constant) -> Code:
         value = node.value
@@ -246,9 +246,9 @@ class Compiler:
         called = dotted_name(node.func) or ""
         if called == "known" and len(node.args) == 1:
             return functools.partial(_known, self.compile(node.args[0]))
-        pure = None if called in self.definitions else getattr(self.functions.get(called), "__wrapped__", None)
-        if pure and not node.keywords and ast.Starred not in map(type, node.args):
-            return _applied(pure, list(map(self.compile, node.args)))
+        builtin = None if called in self.definitions else self.functions.get(called)
+        if builtin and not builtin.builds and not node.keywords and ast.Starred not in map(type, node.args):
+            return _applied(builtin.run, list(map(self.compile, node.args)))
         arguments, function = self._items(node.args), self._callee(node.func, outputs)
         if not node.keywords:
             return lambda env: function(env, arguments(env), {})
@@ -265,8 +265,10 @@ class Compiler:
             definitions = self.definitions
             return lambda env, arguments, keywords: definitions[name](env[BUILDER], *arguments, **keywords)
         if name in self.functions:
-            function = self.functions[name]
-            return lambda env, arguments, keywords: function(env[BUILDER], *arguments, **keywords)
+            run, builds = self.functions[name]
+            if builds:
+                return lambda env, arguments, keywords: run(env[BUILDER], *arguments, **keywords)
+            return lambda _, arguments, keywords: run(*arguments, **keywords)
         if name in self.bound:
             return lambda env, arguments, keywords: env[name](*arguments, **keywords)
         type_ = resolve_type(name, self.stage, matching=False)

@@ -4,7 +4,7 @@ import ast
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,24 +16,25 @@ from .._ir.schema import FLOAT, FLT_MAX, Array, plain
 from .._ncnn.size_expression import SizeExpression
 from .values import Builder, binary, check_allocation
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Defined = TypeVar("Defined", bound=Callable[..., Any])
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {}  # each takes the builder first
+
+class Function(NamedTuple):
+    run: Callable[..., Any]
+    builds: bool = False  # it is given the builder first
+
+
+FUNCTIONS: dict[str, Function] = {}
 CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "FLT_MAX": FLT_MAX}
 
 
-def define_function(function: Function, name: str | None = None, *, builds: bool = False) -> Function:
-    """Lets rules call a pure function. One that `builds` is given the builder first."""
-
-    def call(_: Builder, /, *arguments: Any, **keywords: Any) -> Any:
-        return function(*arguments, **keywords)
-
-    call.__wrapped__ = function  # type: ignore[attr-defined]
-    FUNCTIONS[name or function.__name__.rstrip("_")] = function if builds else call
+def define_function(function: Defined, *, builds: bool = False) -> Defined:
+    """Lets rules call it by its name, less a trailing underscore."""
+    FUNCTIONS[function.__name__.rstrip("_")] = Function(function, builds)
     return function
 
 
-def building(function: Function) -> Function:
+def building(function: Defined) -> Defined:
     return define_function(function, builds=True)
 
 
@@ -111,8 +112,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "item": lambda x: np.asarray(x).item(),
     "astype": lambda x, dtype: np.asarray(x).astype(dtype),
 }
-for _name, _function in _SIMPLE.items():
-    define_function(_function, _name)
+FUNCTIONS |= {name: Function(run) for name, run in _SIMPLE.items()}
 
 
 @building
@@ -178,12 +178,10 @@ def made_of(x: Operand) -> tuple[Any, ...]:
     return (x.producer.type, *x.producer.operands) if x.producer else ("",)
 
 
-def sizes_of(x: Operand) -> Any:
+@define_function
+def sizes_(x: Operand) -> Any:
     """A constant's elements as a list, in which there may be open sizes; None for anything else."""
     return None if x.value is None else plain(x.value.ravel().tolist())
-
-
-define_function(sizes_of, "sizes")
 
 
 @define_function

@@ -10,6 +10,7 @@ from .._ir.graph import Graph
 from .._ir.schema import SCHEMAS, Schema, find_schema
 from .expression import BUILDER, Compiler
 from .pattern import (
+    IGNORED,
     NEAR,
     Call,
     Capture,
@@ -24,7 +25,7 @@ from .pattern import (
     Pattern,
     Result,
     Term,
-)  # fmt: skip
+)
 from .program import run
 from .source import Text
 from .syntax import CONSTANT, KNOWN, OPTIONAL, desugar, dotted_name, parse, resolve_type
@@ -88,13 +89,13 @@ class TerseMatch:
         if not isinstance(node, ast.Assign) or len(node.targets) != 1:
             raise where.error("expected `y = operator(x, ...)`")
         targets = node.targets[0].elts if isinstance(node.targets[0], ast.Tuple) else node.targets
-        more = self.name(targets.pop().value) if targets and isinstance(targets[-1], ast.Starred) else None  # type: ignore[attr-defined]
+        more = self.take_starred(targets)
         names, term = list(map(self.name, targets)), self.operand(node.value)
-        for name in (self.free | self.defined.keys()).intersection(names) - {"_"}:
+        for name in (self.free | self.defined.keys()).intersection(names) - {IGNORED}:
             raise where.error(f"{name!r} is already in use; define each name once, before it is read")
         if isinstance(term, Result) and not isinstance(node.value, ast.Name):
             term.call.outputs, term.call.more_outputs = names, more
-            self.defined |= {name: Result(term.call, position) for position, name in enumerate(names) if name != "_"}
+            self.defined |= {name: Result(term.call, n) for n, name in enumerate(names) if name != IGNORED}
             return term
         if len(names) != 1 or more:
             raise where.error("only an operator can have several results")
@@ -103,6 +104,13 @@ class TerseMatch:
 
     def name(self, node: ast.expr) -> str:
         return node.id if isinstance(node, ast.Name) else self.compiler.fail(f"expected a name: `{ast.unparse(node)}`")
+
+    def take_starred(self, nodes: list[ast.expr]) -> str | None:
+        """Removes a last `*name`, and gives the name."""
+        if not (nodes and isinstance(last := nodes[-1], ast.Starred)):
+            return None
+        nodes.pop()
+        return self.name(last.value)
 
     def operand(self, node: ast.expr) -> Term:
         match node:
@@ -132,7 +140,7 @@ class TerseMatch:
         where = self.compiler.where
         type_ = resolve_type(dotted_name(node.func) or self.name(node.func), self.compiler.stage, matching=True)
         arguments = list(node.args)
-        more = self.name(arguments.pop().value) if arguments and isinstance(arguments[-1], ast.Starred) else None  # type: ignore[attr-defined]
+        more = self.take_starred(arguments)
         inputs, params = checked_call(where, type_, arguments, {k.arg: k.value for k in node.keywords if k.arg})
         while more and inputs and inputs[-1] is None:
             inputs.pop()

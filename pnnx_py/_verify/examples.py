@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._ir.schema import FLOAT, Array, as_tuple, find_schema, plain
 from .._readers.onnx_graph import function_body, parse_subgraph
 from .._rewrite import pattern as terms
 from .._rewrite.expression import BUILDER, Compiler
+from .._rewrite.functions import Function
 from .._rewrite.program import run
 from .._rewrite.rule import Rule
 from .._rewrite.source import Clause
@@ -73,18 +74,19 @@ class Example:
     def _evaluate(self, clauses: list[Clause]) -> dict[str, Any]:
         """Keys are evaluated in order, and each sees those before it. A later clause overrides an earlier one."""
         compiler = Compiler(set(self.rule.constants), self.rule.stage, self.rule.definitions, self.where)
-        compiler.functions = compiler.functions | {
-            "rand": lambda _, *shape: self._drawn(shape, self._random.standard_normal, FLOAT),
-            "uniform": lambda _, a, b, *shape: self._drawn(shape, lambda s: self._random.uniform(a, b, s), FLOAT),
-            "randint": lambda _, a, b, *shape: self._drawn(shape, lambda s: self._random.integers(a, b, s), np.int64),
-            "randbool": lambda _, *shape: self._drawn(shape, lambda s: self._random.integers(0, 2, s), bool),
-            "each": lambda _, *options: self._choose(options),
-            "constant": lambda _, array: Tensor(array),
-            "subgraph": lambda _, text: parse_subgraph(text),
-            "sequence": lambda _, *items: list(items),
-            "variable": lambda _, array: self._leaf(array, False),
-            "open": lambda _, size: self._open(size),
+        makers: dict[str, Callable[..., Any]] = {
+            "rand": lambda *shape: self._drawn(shape, self._random.standard_normal, FLOAT),
+            "uniform": lambda a, b, *shape: self._drawn(shape, lambda s: self._random.uniform(a, b, s), FLOAT),
+            "randint": lambda a, b, *shape: self._drawn(shape, lambda s: self._random.integers(a, b, s), np.int64),
+            "randbool": lambda *shape: self._drawn(shape, lambda s: self._random.integers(0, 2, s), bool),
+            "each": lambda *options: self._choose(options),
+            "constant": Tensor,
+            "subgraph": parse_subgraph,
+            "sequence": lambda *items: list(items),
+            "variable": lambda array: self._leaf(array, False),
+            "open": self._open,
         }
+        compiler.functions = compiler.functions | {name: Function(make) for name, make in makers.items()}
         nodes = {key: (clause.head, node) for clause in clauses for key, node in _keys(clause).items()}
         env: dict[Any, Any] = {**self.rule.constants, BUILDER: Builder(self.graph)}
         for key, (compiler.where, node) in nodes.items():

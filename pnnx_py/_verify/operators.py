@@ -45,10 +45,8 @@ def _as_int32(array: Array) -> Array:
 
 
 def _run_node(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> Sequence[Any]:
-    node = node_of(
-        operator,
-        {k: v for k, v in params.items() if not (operator.schema and operator.schema.is_default(k, v, params))},
-    )
+    schema = operator.schema
+    node = node_of(operator, {k: v for k, v in params.items() if not (schema and schema.is_default(k, v, params))})
     feeds = {name: array for name, array in zip(node.input, inputs) if name}
     outputs = list(filter(None, node.output))
     opset = _LAST_OPSETS.get(node.op_type) or _newest_opset()
@@ -59,11 +57,10 @@ def _run_node(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> 
 def _model_of(node: onnx.NodeProto, feeds: dict[str, Array], opset: int) -> bytes:
     make = onnx.helper
     inputs = [make.make_tensor_value_info(n, make.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in feeds.items()]
-    graph = make.make_graph(
-        [node], "node", inputs, [make.make_empty_tensor_value_info(name) for name in node.output if name]
-    )
+    outputs = [make.make_empty_tensor_value_info(name) for name in node.output if name]
     opsets = [make.make_opsetid("", opset), make.make_opsetid(_CONTRIB, 1)]
-    return make.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()  # type: ignore[no-any-return]
+    model = make.make_model(make.make_graph([node], "node", inputs, outputs), opset_imports=opsets, ir_version=10)
+    return bytes(model.SerializeToString())
 
 
 @functools.cache
