@@ -23,7 +23,10 @@ def write_together(contents: Contents) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             drafts[path] = path.with_name(f".pnnx-py-{os.getpid()}-{n}.part")
             with drafts[path].open("wb") as file:
-                file.write(content.encode(errors="backslashreplace")) if isinstance(content, str) else content(file)
+                if isinstance(content, str):
+                    file.write(content.encode(errors="backslashreplace"))
+                else:
+                    content(file)
         for path, draft in drafts.items():
             draft.replace(path)
     except OSError as error:

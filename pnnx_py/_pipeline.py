@@ -57,12 +57,13 @@ class RulePass:
 
     def apply(self, graph: Graph, rules: RuleIndex) -> None:
         if self.stage == "raise":
-            return raise_graph(graph, rules)
-        rewrite(graph, rules, backward=self.stage == "lower")
-        left = [op for op in graph if not op.type.startswith((PREFIX, INPUT, OUTPUT))] if self.stage == "lower" else []
-        if left:
-            raise UnsupportedError([refusal(graph, operator, rules[operator.type]) for operator in left])
-        return None
+            raise_graph(graph, rules)
+        elif self.stage == "lower":
+            rewrite(graph, rules, backward=True)
+            if left := [operator for operator in graph if not operator.type.startswith((PREFIX, INPUT, OUTPUT))]:
+                raise UnsupportedError([refusal(graph, operator, rules[operator.type]) for operator in left])
+        else:
+            rewrite(graph, rules)
 
 
 @functools.cache
@@ -127,7 +128,10 @@ class Pipeline:
         """Runs all passes, or those up to and including `through`. `observe` sees the graph after each."""
         for step in self._passes[: None if through is None else self._position(through) + 1]:
             try:
-                step.run(graph) if isinstance(step, Pass) else step.apply(graph, self._index(step, graph))
+                if isinstance(step, Pass):
+                    step.run(graph)
+                else:
+                    step.apply(graph, self._index(step, graph))
             except PassError as error:
                 raise PassError(f"in the pass {step.name}: {error}") from error
             if observe:

@@ -1,5 +1,7 @@
 """Which axes of a model's input or output become which axes of its Mat."""
 
+import itertools
+
 from pnnx_py import Operator, OptionError, Shape
 
 from .settle import MAT_AXES
@@ -12,14 +14,14 @@ def mat_axes(port: Operator, shape: Shape) -> list[list[int]]:
         if len(shape) < 3:
             raise OptionError(f"{port.params['name']!r} has the shape {list(shape)}, so no channels to put first")
         order.insert(1 if len(shape) > 3 or shape[0] == 1 else 0, order.pop())
-    groups = [[axis] for axis in order[len(shape) > 1 and shape[0] == 1 :]]
+    has_unit_batch = len(shape) > 1 and shape[0] == 1
+    groups = [[axis] for axis in (order[1:] if has_unit_batch else order)]
     for group in [group for group in groups if shape[group[0]] == 1]:
         if len(groups) > MAT_AXES:
             groups.remove(group)
     while len(groups) > MAT_AXES:
         # Shape expressions can read an open size from an axis that it shares with fixed ones, but not with another.
-        n = min(
-            range(len(groups) - 1), key=lambda n: sum(not isinstance(shape[a], int) for a in groups[n] + groups[n + 1])
-        )
+        open_sizes = [sum(not isinstance(shape[axis], int) for axis in a + b) for a, b in itertools.pairwise(groups)]
+        n = open_sizes.index(min(open_sizes))
         groups[n : n + 2] = [groups[n] + groups[n + 1]]
     return groups

@@ -66,9 +66,8 @@ class Settler:
             return self._permuted(source, source.shape, [axis for n in order for axis in axes[n]])
         if axes := _axes_within([run.size for run in runs], view.shape):
             stored = [axis for n in range(len(runs)) for axis in axes[order.index(n)]]
-            return self._permuted(
-                source, [view.shape[a] for a in stored], [stored.index(a) for a in range(len(stored))]
-            )
+            back = [stored.index(axis) for axis in range(len(stored))]
+            return self._permuted(source, [view.shape[axis] for axis in stored], back)
         return self._permuted(source, sizes, order)
 
 

@@ -30,9 +30,8 @@ class View(NamedTuple):
 
     @staticmethod
     def plain(source: Operand, shape: Shape) -> View:
-        return View(
-            source, shape, tuple([Piece(size, (axis,), (axis,)) for axis, size in enumerate(shape) if size != 1])
-        )
+        pieces = [Piece(size, (axis,), (axis,)) for axis, size in enumerate(shape) if size != 1]
+        return View(source, shape, tuple(pieces))
 
     def in_memory_order(self) -> list[Piece]:
         return sorted(self.pieces, key=lambda piece: piece.stored)
@@ -53,9 +52,8 @@ class View(NamedTuple):
 
     def permuted(self, dims: Sequence[int]) -> View:
         moved = [Piece(p.size, p.stored, (dims.index(p.axis), *p.logical[1:])) for p in self.pieces]
-        return View(
-            self.source, tuple([self.shape[dim] for dim in dims]), tuple(sorted(moved, key=lambda p: p.logical))
-        )
+        moved.sort(key=lambda piece: piece.logical)
+        return View(self.source, tuple([self.shape[dim] for dim in dims]), tuple(moved))
 
     def reshaped(self, shape: Shape) -> View | None:
         """None if the new axes cut across the pieces, so that the elements must first be put in order."""

@@ -1,6 +1,6 @@
 """The forward walk: each operator gets the order that it needs, and only the difference becomes a move."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import singledispatchmethod
 from typing import Any
 
@@ -37,19 +37,23 @@ class _Walk:
         self.ages: dict[Operand, int] = {}
 
     def visit(self, operator: Operator) -> None:
-        own = {
-            "pnnx.Input": self._input,
-            "pnnx.Output": self._output,
-            "Tensor.reshape": self._reshape,
-            "Tensor.permute": self._permute,
-        }
-        schema = operator.schema
-        views = (
-            own[operator.type](operator) if operator.type in own else self._place(schema and schema.layout, operator)
-        )
-        for result, view in zip(operator.outputs, views):
+        for result, view in zip(operator.outputs, self._placed(operator)):
             self.views[result], self.ages[result] = view, len(self.ages)
             view.source.name = view.source.name or result.name  # the same values, so `verify` can compare them
+
+    def _placed(self, operator: Operator) -> list[View]:
+        """Ports set the order, reshapes and permutes only change a view, and the rest state what they need."""
+        match operator.type:
+            case "pnnx.Input":
+                return [self._input(operator)]
+            case "pnnx.Output":
+                self._output(operator)
+                return []
+            case "Tensor.reshape":
+                return [self.settler.reshape(self._view(operator.operands[0]), operator.outputs[0].shape)]
+            case "Tensor.permute":
+                return [self._view(operator.operands[0]).permuted(operator.params["dims"])]
+        return self._place(operator.schema and operator.schema.layout, operator)
 
     def _view(self, x: Operand, rank: int = 0) -> View:
         view = self.views.get(x) or View.plain(x, x.shape)
@@ -70,35 +74,29 @@ class _Walk:
     def _views_of(self, operator: Operator, results: Sequence[Operand], frame: Frame) -> list[View]:
         return [view_of(result, frame, y.shape) for result, y in zip(results, operator.outputs)]
 
-    def _cheapest(self, operands: Sequence[Operand], rank: int, frame_of: Any) -> tuple[Frame, list[View]]:
+    def _cheapest(
+        self, operands: Sequence[Operand], rank: int, frame_of: Callable[[View], Frame]
+    ) -> tuple[Frame, list[View]]:
         """Follows the input that leaves the fewest others to move. On a tie the oldest wins: the residual stream."""
         views = [self._view(x, rank) for x in operands]
         live = [(x, view) for x, view in zip(operands, views) if x.value is None] or list(zip(operands, views))
         live.sort(key=lambda pair: (pair[1].shape.count(1), self.ages.get(pair[0], 0)))
         frames = [frame_of(view) for _, view in live[:2] if view.shape.count(1) == live[0][1].shape.count(1)]
-        if len(frames) > 1:
-            frames.sort(
-                key=lambda frame: sum(not self.settler.is_free(arranged(self.settler, v, frame)) for _, v in live)
-            )
-        return frames[0], views
 
-    def _input(self, port: Operator) -> list[View]:
+        def moves(frame: Frame) -> int:
+            return sum(not self.settler.is_free(arranged(self.settler, view, frame)) for _, view in live)
+
+        return min(frames, key=moves) if len(frames) > 1 else frames[0], views
+
+    def _input(self, port: Operator) -> View:
         x = port.outputs[0]
         frame, params = _port_frame(port, x.shape)
-        return [
-            view_of(self.graph.add_input(shape=stored_shape(frame, x.shape), dtype=x.dtype, **params), frame, x.shape)
-        ]
+        mat = self.graph.add_input(shape=stored_shape(frame, x.shape), dtype=x.dtype, **params)
+        return view_of(mat, frame, x.shape)
 
-    def _output(self, port: Operator) -> list[View]:
+    def _output(self, port: Operator) -> None:
         frame, port.params = _port_frame(port, port.operands[0].shape)
         self.graph.set_inputs(port, [self._framed(self._view(port.operands[0]), frame)])
-        return []
-
-    def _reshape(self, operator: Operator) -> list[View]:
-        return [self.settler.reshape(self._view(operator.operands[0]), operator.outputs[0].shape)]
-
-    def _permute(self, operator: Operator) -> list[View]:
-        return [self._view(operator.operands[0]).permuted(operator.params["dims"])]
 
     @singledispatchmethod
     def _place(self, _: object, operator: Operator) -> list[View]:
@@ -111,9 +109,8 @@ class _Walk:
         scalars = [x for x in operands if x.value is not None and x.value.size == 1]
         views = [self._view(x) for x in operands if x not in scalars]
         # The common case needs no frame: all inputs but scalars lie alike.
-        if views and {(v.shape, v.pieces, v.source.shape) for v in views} == {
-            (shape, views[0].pieces, views[0].source.shape)
-        }:
+        arrangements = {(view.shape, view.pieces, view.source.shape) for view in views}
+        if len(arrangements) == 1 and views[0].shape == shape:
             if "shape" not in operator.params and views[0].source.rank <= MAT_AXES:
                 ones = (1,) * views[0].source.rank
                 data = [self._settled(x, ones) if x in scalars else self._view(x).source for x in operands]
@@ -121,33 +118,30 @@ class _Walk:
         kind = _broadcast_kind(operands, len(shape))
         frame, views = self._cheapest(operands, len(shape), lambda view: frame_for(view, shape, kind))
         changes = {"shape": stored_shape(frame, shape)} if "shape" in operator.params else {}
-        return self._views_of(
-            operator, self._add(operator, [self._framed(view, frame) for view in views], **changes), frame
-        )
+        data = [self._framed(view, frame) for view in views]
+        return self._views_of(operator, self._add(operator, data, **changes), frame)
 
     @_place.register
     def _along(self, need: needs.Along, operator: Operator) -> list[View]:
         operands = operator.operands[: need.data]
         shape, whole = operands[0].shape, need.axes(operator.params, operands[0].rank)
-        frame, views = self._cheapest(
-            operands, 0, lambda view: frame_for(view, shape, lambda a: a in whole and (a,), whole)
-        )
+
+        def kind(axis: int) -> int | None:
+            return axis if axis in whole else None
+
+        frame, views = self._cheapest(operands, 0, lambda view: frame_for(view, shape, kind, whole))
         moved = {group[0].axis: n for n, group in enumerate(frame) if group and group[0].axis in whole}
         data = [self._framed(view, frame) for view in views]
-        return self._views_of(
-            operator, self._add(operator, data, **need.remap(operator.params, moved, len(frame))), frame
-        )
+        changes = need.remap(operator.params, moved, len(frame))
+        return self._views_of(operator, self._add(operator, data, **changes), frame)
 
     @_place.register
     def _reducing(self, _: needs.Reducing, operator: Operator) -> list[View]:
         view, reduced = self._view(operator.operands[0]), operator.params["dim"]
         frame = frame_for(view, view.shape, reduced.__contains__)
         dims = [n for n, group in enumerate(frame) if group and group[0].axis in reduced]
-        result = (
-            self._add(operator, [self._framed(view, frame)], dim=dims, keepdim=True)[0]
-            if dims
-            else self._framed(view, frame)
-        )
+        data = self._framed(view, frame)
+        result = self._add(operator, [data], dim=dims, keepdim=True)[0] if dims else data
         kept = tuple(1 if axis in reduced else size for axis, size in enumerate(view.shape))
         return [self.settler.reshape(view_of(result, frame, kept), operator.outputs[0].shape)]
 

@@ -80,8 +80,9 @@ def verify(
     reference = Reference(model)
     param = param or output_paths(model.parent, model.stem)[0]
     options = dict.fromkeys(_STORAGE[precision], True) | {"use_vulkan_compute": vulkan}
-    network = Network(
-        param, weights or param.with_suffix(".bin"), manifest_for(param, reference, input_shapes), options
-    )
-    limits = precision_of(network) if tolerance is None else precision_of(network)._replace(tolerance=tolerance)
+    manifest = manifest_for(param, reference, input_shapes)
+    network = Network(param, weights or param.with_suffix(".bin"), manifest, options)
+    limits = precision_of(network)
+    if tolerance is not None:
+        limits = limits._replace(tolerance=tolerance)
     conclude(compare(reference, network, samples_for(reference, network.manifest, sources, seed), limits))

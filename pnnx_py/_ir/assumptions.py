@@ -103,9 +103,8 @@ class Sizes:
         for atom, value in _isolated(new.left - new.right) if new.relation == "==" else ():
             if isinstance(atom, Apply) and atom.function != "//" and value in atom.operands:
                 other = sum(atom.operands) - value
-                self.assume(
-                    Assumption(other, ">=", value) if atom.function == "min" else Assumption(value, ">=", other)
-                )
+                large, small = (other, value) if atom.function == "min" else (value, other)
+                self.assume(Assumption(large, ">=", small))
                 return self._solve(atom, value)
             if isinstance(atom, Symbol) and atom not in symbols_of([value]) and known_at_least(value, 1):
                 self._record(new)

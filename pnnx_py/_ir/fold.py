@@ -61,9 +61,8 @@ def fold(
     given = [array for array in arrays if array is not None]
     for shape, output in zip(shapes, outputs):
         if math.prod(shape) > max((array.size for array in given), default=0):
-            _limits.check(
-                math.prod(shape) * output.dtype.itemsize, _limits.CONSTANT_BYTES, "bytes in a folded constant"
-            )
+            size = math.prod(shape) * output.dtype.itemsize
+            _limits.check(size, _limits.CONSTANT_BYTES, "bytes in a folded constant")
     symbolic = any(array.dtype == object for array in given)
     evaluate = schema.evaluate_symbolic if symbolic else schema.evaluate
     if evaluate is None or (symbolic and max(map(math.prod, shapes)) > _MOST_SIZES):

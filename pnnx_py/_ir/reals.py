@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 import operator
@@ -26,6 +25,7 @@ FUNCTIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any] | None]] = {
     "floor": (np.floor, math.floor),
     "ceil": (np.ceil, math.ceil),
 }
+_ARITHMETIC = ("add", "sub", "mul", "div")
 _WHOLE = ("floor", "ceil")
 _FAR = 2**62
 
@@ -104,11 +104,9 @@ def _is_whole(x: Any) -> bool:
 
 def _method(function: str, reflected: bool = False) -> Any:
     def apply(*operands: Any) -> Any:
-        return (
-            NotImplemented
-            if isinstance(operands[-1], np.ndarray)
-            else float32(function, *operands[:: 1 - 2 * reflected])
-        )
+        if isinstance(operands[-1], np.ndarray):
+            return NotImplemented
+        return float32(function, *(reversed(operands) if reflected else operands))
 
     return apply
 
@@ -128,9 +126,7 @@ class Real(Sym):
     def never_negative(self) -> bool:
         return bool(self.atom.bounds()[0] >= 0)
 
-    __add__, __sub__, __mul__, __truediv__ = map(_method, ("add", "sub", "mul", "div"))
-    __radd__, __rsub__, __rmul__, __rtruediv__ = map(
-        functools.partial(_method, reflected=True), ("add", "sub", "mul", "div")
-    )
+    __add__, __sub__, __mul__, __truediv__ = map(_method, _ARITHMETIC)
+    __radd__, __rsub__, __rmul__, __rtruediv__ = (_method(name, reflected=True) for name in _ARITHMETIC)
     __floor__, __ceil__ = map(_method, _WHOLE)
     __floordiv__ = __rfloordiv__ = Sym._undecided

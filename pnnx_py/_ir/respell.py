@@ -15,9 +15,9 @@ def respell(graph: Graph) -> None:
     solved = functools.cache(graph.sizes.solved)
 
     def updated(value: Any) -> Any:
-        return (
-            tuple(map(updated, value)) if type(value) is tuple else solved(value) if isinstance(value, Sym) else value
-        )
+        if type(value) is tuple:
+            return tuple(map(updated, value))
+        return solved(value) if isinstance(value, Sym) else value
 
     for port in graph.inputs:
         port.params.setdefault("declared_shape", port.outputs[0].shape)

@@ -249,4 +249,6 @@ class TextReader:
 
         _limits.check(len(text), _limits.SIZE_CHARACTERS, "characters in a size")
         size = value(ast.parse(text.removeprefix("%").translate(_AS_FORMULA), mode="eval").body)
-        return size if not isinstance(size, Fraction) else int(size) if size.denominator == 1 else float(size)
+        if isinstance(size, Fraction):
+            return int(size) if size.denominator == 1 else float(size)
+        return size

@@ -94,11 +94,9 @@ class LayerSchema(Schema):
 
     def is_default(self, name: str, value: Any, params: Params) -> bool:
         slot = self.slots.get(name)
-        return (
-            value == slot.default(params)
-            if slot and callable(slot.default)
-            else super().is_default(name, value, params)
-        )
+        if slot and callable(slot.default):
+            return bool(value == slot.default(params))
+        return super().is_default(name, value, params)
 
     def name_of(self, key: str) -> str:
         """pnnx's patterns give parameters by id."""

@@ -76,11 +76,10 @@ def _word(name: str, slot: Slot, value: Any) -> str:
 def _number(name: str, kind: type, value: Any) -> str:
     if isinstance(value, Sym):
         raise Declined(f"{name} depends on the open size {value}")
-    fits = (
-        abs(value) <= 3.4028235e38
-        if kind is float
-        else math.isfinite(value) and -(2**31) <= value == int(value) < 2**31
-    )
+    if kind is float:
+        fits = abs(value) <= 3.4028235e38
+    else:
+        fits = math.isfinite(value) and -(2**31) <= value == int(value) < 2**31
     if not fits:
         raise Declined(f"a .param file cannot hold {name}={value}")
     return f"{value:.8e}" if kind is float else str(int(value))

@@ -76,14 +76,15 @@ def sigmoid(x: Array) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
-for _name in ("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh"):
-    _unary(f"torch.{_name}", getattr(np, _name), on_sizes=partial(float32, _name) if _name == "sqrt" else None)
-for _name in ("asin", "acos", "atan", "asinh", "acosh", "atanh"):
+for _name in ("exp", "expm1", "log", "log1p"):
     _unary(f"torch.{_name}", getattr(np, _name))
-for _name in ("floor", "ceil", "trunc"):
-    _unary(
-        f"torch.{_name}", getattr(np, _name), like_input, partial(float32, _name) if _name != "trunc" else math.trunc
-    )
+for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
+    _unary(f"torch.{_name}", getattr(np, _name))
+    _unary(f"torch.a{_name}", getattr(np, f"a{_name}"))
+_unary("torch.sqrt", np.sqrt, on_sizes=partial(float32, "sqrt"))
+_unary("torch.floor", np.floor, like_input, partial(float32, "floor"))
+_unary("torch.ceil", np.ceil, like_input, partial(float32, "ceil"))
+_unary("torch.trunc", np.trunc, like_input, math.trunc)
 _unary("torch.abs", np.abs, like_input, abs)
 _unary("torch.neg", np.negative, _arithmetic, operator.neg)
 _unary("torch.sign", np.sign, like_input)
@@ -111,12 +112,9 @@ _binary("torch.minimum", np.minimum, _promoted, partial(float32, "fmin"), commut
 _binary("torch.gt", np.greater, _boolean, lambda a, b: _is_positive(a - b))
 _binary("torch.ge", np.greater_equal, _boolean, lambda a, b: 1 - _is_positive(b - a))
 _binary("torch.eq", np.equal, _boolean, lambda a, b: 1 - _is_nonzero(a - b), commutative=True)
-for _name, _on_truths in {
-    "logical_and": minimum,
-    "logical_or": maximum,
-    "logical_xor": lambda a, b: abs(a - b),
-}.items():
-    _binary(f"torch.{_name}", getattr(np, _name), _boolean, _on_truths, commutative=True)
+_binary("torch.logical_and", np.logical_and, _boolean, minimum, commutative=True)
+_binary("torch.logical_or", np.logical_or, _boolean, maximum, commutative=True)
+_binary("torch.logical_xor", np.logical_xor, _boolean, lambda a, b: abs(a - b), commutative=True)
 
 
 def _quotient(a: Operand, b: Operand, *, rounding_mode: str | None) -> Descriptor:

@@ -32,9 +32,8 @@ def _last_of_range(index: Operand) -> Any:
         if source.type == "torch.arange":
             return start + source.params["end"] - 1
         index, *others = sorted(source.operands, key=lambda x: x.value is not None) or [index]
-        amount = (
-            others[0].value.item() if others and others[0].value is not None and others[0].value.size == 1 else None
-        )
+        constant = others[0].value if others else None
+        amount = constant.item() if constant is not None and constant.size == 1 else None
         if source.type == "torch.add" and amount is not None:
             start += amount
         elif not (source.type in _SAME_VALUES or (source.type == "torch.mul" and amount == 1)):

@@ -15,9 +15,8 @@ from .window import spatial_shape
 
 def cubic(distance: Array, a: float = -0.75) -> Array:
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    return np.where(
-        distance <= 1, near, np.where(distance < 2, a * (((distance - 5) * distance + 8) * distance - 4), 0)
-    )
+    far = a * (((distance - 5) * distance + 8) * distance - 4)
+    return np.where(distance <= 1, near, np.where(distance < 2, far, 0))
 
 
 def _nearest(old: int, new: int) -> Array:

@@ -42,7 +42,7 @@ def both_ends(padding: Shape, n: int) -> tuple[Shape, Shape]:
     return padding[:n], padding[-n:]
 
 
-def _window_count(size: Any, kernel: int, stride: int, dilation: int, before: Any, after: Any, ceil: bool) -> Dim:
+def _window_count(size: Any, kernel: int, stride: int, dilation: int, before: Any, after: Any, *, ceil: bool) -> Dim:
     """How many windows fit along one axis. Rounding up adds none that would start past the data."""
     expect(all(n > 0 for n in (kernel, stride, dilation)), "kernel, stride and dilation must be positive")
     reach = dilation * (kernel - 1)
@@ -58,8 +58,8 @@ def spatial_shape(x: Operand, n: int) -> Shape:
 
 
 def window_counts(sizes: Shape, kernel: Any, stride: Ints, dilation: Ints, padding: Shape, ceil: bool = False) -> Shape:
-    before, after = both_ends(padding, len(sizes))
-    return tuple(_window_count(*axis, ceil) for axis in zip(sizes, kernel, stride, dilation, before, after))
+    axes = zip(sizes, kernel, stride, dilation, *both_ends(padding, len(sizes)))
+    return tuple(_window_count(*axis, ceil=ceil) for axis in axes)
 
 
 def windows(x: Array, kernel: Ints, stride: Ints, dilation: Ints, padding: Ints, ceil: bool, fill: Any) -> Array:

@@ -48,10 +48,11 @@ def _by_name(given: InputShapes, names: list[str]) -> dict[str, Sizes]:
 
 def _batch_axis(shape: Sequence[int | str]) -> int | None:
     named = [axis for axis, dim in enumerate(shape) if isinstance(dim, str) and "batch" in dim.lower()]
-    leading = (
-        len(shape) > 1 and isinstance(shape[0], str) and (shape[0].endswith("_0") or not _NOT_A_BATCH.search(shape[0]))
-    )
-    return named[0] if named else 0 if leading and shape[0] not in shape[1:] else None
+    if named:
+        return named[0]
+    if len(shape) < 2 or not isinstance(first := shape[0], str) or first in shape[1:]:
+        return None
+    return 0 if first.endswith("_0") or not _NOT_A_BATCH.search(first) else None
 
 
 def _check_fits(name: str, declared: Sequence[int | str] | None, shape: Sequence[int | str]) -> None:

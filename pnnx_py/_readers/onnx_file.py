@@ -1,5 +1,6 @@
 """Opening an ONNX file, and getting at its tensors."""
 
+import contextlib
 import math
 import os
 from pathlib import Path
@@ -31,18 +32,13 @@ def load_model(path: Path, *, in_place: bool = False) -> onnx.ModelProto:
         data = store.bytes_of(path).data if large else memoryview(path.read_bytes())
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
-    why = next(
-        (why for start, why in _IMPOSTORS.items() if data[: len(start)] == start), None if data else "it is empty"
-    )
-    try:
-        model: onnx.ModelProto | None = (
-            None if why else parse_in_place(data) if large else onnx.ModelProto.FromString(data)
-        )
-    except DecodeError:
-        model = None
-    if model is None or not model.HasField("graph"):
-        raise ModelError(f"{path} is not an ONNX model: {why or 'it is truncated, damaged or of another format'}")
-    return model
+    why = next((why for start, why in _IMPOSTORS.items() if data[: len(start)] == start), "") if data else "it is empty"
+    if not why:
+        with contextlib.suppress(DecodeError):
+            model: onnx.ModelProto = parse_in_place(data) if large else onnx.ModelProto.FromString(data)
+            if model.HasField("graph"):
+                return model
+    raise ModelError(f"{path} is not an ONNX model: {why or 'it is truncated, damaged or of another format'}")
 
 
 def dtype_of(code: int) -> np.dtype[np.generic]:

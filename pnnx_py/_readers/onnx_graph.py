@@ -131,11 +131,8 @@ class _Reader:
         opset = self.opsets.get("", _UNSTATED_OPSET)
         name, inputs, params = level(node.op_type, opset, inputs, _defaults(node.op_type, opset) | params)
         schema = find_schema(f"onnx.{name}")
-        return (
-            f"onnx.{name}",
-            inputs,
-            (schema.defaults if schema else {}) | params | ({"captured": len(captured)} if captured else {}),
-        )
+        params = (schema.defaults if schema else {}) | params | ({"captured": len(captured)} if captured else {})
+        return f"onnx.{name}", inputs, params
 
     def _attribute(self, attribute: onnx.AttributeProto, captured: list[str]) -> Any:
         if attribute.ref_attr_name:

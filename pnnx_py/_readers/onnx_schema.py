@@ -90,9 +90,8 @@ def _filled_window(params: Params, inputs: Sequence[Operand]) -> tuple[Params, l
     if params.get("auto_pad") == "VALID":
         filled["pads"] = (0,) * 2 * n
     spans = [d * (k - 1) + 1 for k, d in zip(kernel, dilations)]
-    return {name: filled.get(name, value) for name, value in params.items()}, list(
-        zip(inputs[0].shape[2:], strides, spans)
-    )
+    axes = list(zip(inputs[0].shape[2:], strides, spans))
+    return {name: filled.get(name, value) for name, value in params.items()}, axes
 
 
 def _shared_out(totals: list[Any], more_at_end: bool) -> tuple[Any, ...]:

@@ -227,8 +227,12 @@ class Compiler:
             env[BUILDER].spend(len(items))
             for item in items:
                 bind(env, item)
-                if not tests or all(test(env) for test in tests):
-                    run(env, level + 1, results) if level + 1 < len(loops) else results.append(value(env))
+                if tests and not all(test(env) for test in tests):
+                    continue
+                if level + 1 < len(loops):
+                    run(env, level + 1, results)
+                else:
+                    results.append(value(env))
             return results
 
         return lambda env: tuple(run(dict(env), 0, []))

@@ -82,9 +82,9 @@ class Known(Capture):
 
     def match(self, subject: Operand, env: Env) -> Sequence[Env]:
         value = subject.value
-        return (
-            [] if value is None else bind(env, self.name, plain(value.ravel().tolist()) if value.ndim else value.item())
-        )
+        if value is None:
+            return []
+        return bind(env, self.name, plain(value.ravel().tolist()) if value.ndim else value.item())
 
 
 class Optional(Term):

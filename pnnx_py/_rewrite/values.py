@@ -78,9 +78,8 @@ def _check_growth(builder: Builder, kind: type, a: Any, b: Any) -> None:
         if math.prod(shape) > max(a.size, b.size):
             check_allocation(math.prod(shape))
     elif isinstance(a, int) and isinstance(b, int):
-        _limits.check(
-            a.bit_length() * b if kind is ast.Pow else a.bit_length() + b.bit_length(), 4096, "bits in a number"
-        )
+        bits = a.bit_length() * b if kind is ast.Pow else a.bit_length() + b.bit_length()
+        _limits.check(bits, _limits.NUMBER_BITS, "bits in a number")
     elif isinstance(a, str) and kind is ast.Mod:
         raise TypeError("use an f-string to format text")
     elif isinstance(a, tuple | str) or isinstance(b, tuple | str):

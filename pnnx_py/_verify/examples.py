@@ -1,6 +1,7 @@
 """Turning a rule's `example` and `reject` clauses into graphs that its match fits."""
 
 import ast
+import functools
 import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, cast
@@ -83,7 +84,7 @@ class Example:
             "constant": Tensor,
             "subgraph": parse_subgraph,
             "sequence": lambda *items: list(items),
-            "variable": lambda array: self._leaf(array, False),
+            "variable": functools.partial(self._leaf, constant=False),
             "open": self._open,
         }
         compiler.functions = compiler.functions | {name: Function(make) for name, make in makers.items()}
@@ -101,7 +102,7 @@ class Example:
         self.sizes[name := f"n{len(self.sizes)}"] = size
         return self.graph.sizes.open(name)
 
-    def _drawn(self, shape: tuple[Any, ...], draw: Any, dtype: Any) -> Any:
+    def _drawn(self, shape: tuple[Any, ...], draw: Callable[[Any], Any], dtype: Any) -> Any:
         sizes = substitute(shape, self.sizes)
         check_allocation(math.prod(sizes))
         array = np.asarray(draw(sizes)).astype(dtype)

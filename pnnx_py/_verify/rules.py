@@ -82,11 +82,9 @@ def _fires(entry: Entry, example: Example) -> bool:
     if entry.source.stage != "raise":
         with np.errstate(all="ignore"):
             return entry.rule.apply(example.root, Builder(graph)) is not None
+    others = [other for other in builtin_rules("raise", PNNX_RULES) if not _shadows(entry, other)]
     with contextlib.suppress(UnsupportedError):
-        raise_graph(
-            graph,
-            RuleIndex([entry, *(other for other in builtin_rules("raise", PNNX_RULES) if not _shadows(entry, other))]),
-        )
+        raise_graph(graph, RuleIndex([entry, *others]))
     return graph.fired[entry.rule.name] > 0
 
 

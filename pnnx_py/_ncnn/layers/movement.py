@@ -29,6 +29,10 @@ def _reshape(x: Shape, *_: Shape, shape_expr: Shape | None, **named: Any) -> Sha
     return reshaped(x, shape)
 
 
+def _permute(x: Shape, *, order_type: int) -> Shape:
+    return tuple(x[n] for n in ORDERS[len(x)][order_type])
+
+
 def _crop(x: Shape, *_: Shape, **params: Any) -> Shape:
     """A negative bound counts from the end, and so does an end of 0."""
     for dim, start, end in zip(*(params[f"{name}_expr"] or params[name] for name in ("axes", "starts", "ends"))):
@@ -80,9 +84,7 @@ define_layer(
 )
 define_layer("Split", lambda x, *, copies: [x] * copies, copies=integer(-1))
 define_layer("Reshape", _reshape, w=integer(0), h=integer(1), d=integer(11), c=integer(2), shape_expr=sizes(6))
-define_layer(
-    "Permute", lambda x, *, order_type: tuple(x[a] for a in ORDERS[len(x)][order_type]), order_type=integer(0, 0)
-)
+define_layer("Permute", _permute, order_type=integer(0, 0))
 define_layer(
     "Crop",
     _crop,

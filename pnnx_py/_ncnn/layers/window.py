@@ -24,10 +24,10 @@ def _slots(n: int, stem: str, default: Any, *ids: int, names: tuple[str, ...] = 
 
 
 def _pad_slots(n: int, begins: tuple[int, ...], ends: tuple[int, ...]) -> dict[str, Slot]:
+    """Each end inherits the value of its axis's beginning."""
     inherited = zip(reversed(BEGINS[-n:]), reversed(ENDS), ends)
-    return _slots(n, "pad", 0, *begins, names=BEGINS) | {
-        f"pad_{e}": integer(i, same(f"pad_{b}")) for b, e, i in inherited
-    }
+    at_ends = {f"pad_{end}": integer(id_, same(f"pad_{begin}")) for begin, end, id_ in inherited}
+    return _slots(n, "pad", 0, *begins, names=BEGINS) | at_ends
 
 
 def _read(params: dict[str, Any], n: int, stem: str, names: tuple[str, ...] = AXES) -> tuple[Any, ...]:
@@ -89,14 +89,9 @@ def _pooling(n: int, x: Shape, **p: Any) -> Shape:
     if p["pad_mode"] == 0:  # rounds up, and keeps even a window that lies wholly in the padding
         room = [size + a + b - k for size, a, b, k in zip(sizes, padding, padding[n:], kernel)]
         return (x[0], *((at_least(r, 0, "the room for the kernel") + s - 1) // s + 1 for r, s in zip(room, stride)))
-    return (
-        x[0],
-        *(
-            window_counts(sizes, kernel, stride, dilation, padding)
-            if p["pad_mode"] == 1
-            else _same_sizes(sizes, stride)
-        ),
-    )
+    if p["pad_mode"] == 1:
+        return (x[0], *window_counts(sizes, kernel, stride, dilation, padding))
+    return (x[0], *_same_sizes(sizes, stride))
 
 
 def _dilated_window(n: int) -> dict[str, Any]:
@@ -108,7 +103,7 @@ def _dilated_window(n: int) -> dict[str, Any]:
     }
 
 
-def _weighted_window(n: int) -> dict[str, Any]:
+def _weighted_window(n: int, grouped: bool, dynamic_weight_id: int) -> dict[str, Any]:
     return {
         "num_output": integer(0, 0),
         **_dilated_window(n),
@@ -119,22 +114,23 @@ def _weighted_window(n: int) -> dict[str, Any]:
         "feature_mask": integer(-1, 0),  # the writer adds the bits for precision
         "weight_data": TAGGED,
         "bias_data": RAW,
+        **({"group": integer(7, 1)} if grouped else {}),
+        **({"dynamic_weight": integer(dynamic_weight_id)} if n < 3 else {}),
     }
 
 
-_group: dict[str, Any]
 for _n in RANKS:
-    for _variant, _group in (("", {}), ("DepthWise", {"group": integer(7, 1)})):
+    for _variant, _grouped in (("", False), ("DepthWise", True)):
         define_layer(
             f"Convolution{_variant}{SUFFIX[_n]}",
             partial(_convolution, _n),
-            **_weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(19)} if _n < 3 else {}),
+            **_weighted_window(_n, _grouped, dynamic_weight_id=19),
             pad_value=real(18, 0.0),
         )
         define_layer(
             f"Deconvolution{_variant}{SUFFIX[_n]}",
             partial(_deconvolution, _n),
-            **_weighted_window(_n) | _group | dict[str, Any]({"dynamic_weight": integer(28)} if _n < 3 else {}),
+            **_weighted_window(_n, _grouped, dynamic_weight_id=28),
             **_slots(_n, "output_pad", 0, 18, 19, 20, names=ENDS),
         )
     _pool: dict[str, Any] = {
