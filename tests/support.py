@@ -30,6 +30,12 @@ def model_of(text, opset=21, **weights):
     return model
 
 
+def saved(model, folder, name="model.onnx", **options):
+    folder.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, folder / name, **options)
+    return folder / name
+
+
 def random_feeds(model, **sizes):
     """Normal floats, or zeros and ones. `sizes` gives the open axes."""
     feeds, weights = {}, {tensor.name for tensor in model.graph.initializer}
@@ -59,13 +65,26 @@ def assert_close(got, want):
         assert relative_error(a, b) <= TOLERANCE, f"output {n} is\n{a}\nbut should be\n{b}"
 
 
-def check(model, *feeds, ncnn_options=None, **options):
+def assert_computes(conversion, inputs, want):
+    want = list(map(np.asarray, want))
+    assert_close(run_conversion(conversion, inputs, [array.shape for array in want]), want)
+
+
+def assert_equal(got, want):
+    for a, b in zip(got, want, strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
+def check(model, *feeds, ncnn_options=None, compare=assert_close, **options):
     """Converts once and compares ncnn with onnxruntime on each dict of feeds, or on random ones."""
     conversion = pnnx_py.convert(model, **options)
     for feed in feeds or [random_feeds(model)]:
         want = run_onnx(model.SerializeToString(), feed)
-        assert_close(run_conversion(conversion, feed.values(), [x.shape for x in want], **ncnn_options or {}), want)
+        compare(run_conversion(conversion, feed.values(), [x.shape for x in want], **ncnn_options or {}), want)
     return conversion
+
+
+check_exactly = functools.partial(check, compare=assert_equal)
 
 
 def evaluated(text, sizes):

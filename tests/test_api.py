@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from support import assert_close, check, layers, model_of, rand, run_conversion
+from support import assert_close, assert_computes, check, layers, model_of, rand
 
 import pnnx_py
 from pnnx_py import Declined, OptionError, Pass, PassError, PatternError, Pipeline, ShapeError
@@ -23,7 +23,7 @@ def net():
 
 
 def assert_gives(conversion, *want):
-    assert_close(run_conversion(conversion, [X], [array.shape for array in want]), want)
+    assert_computes(conversion, [X], want)
 
 
 def with_pass(step, **place):

@@ -12,9 +12,8 @@ import numpy as np
 import onnx
 import pytest
 from command import COMMAND, pnnx
-from in_process import saved
 from onnx import helper, numpy_helper
-from support import model_of, rand
+from support import model_of, rand, saved
 
 import pnnx_py
 from pnnx_py import LimitError, ModelError, OptionError, UnsupportedError, _convert, _limits

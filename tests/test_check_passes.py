@@ -1,8 +1,8 @@
 """`--check-passes` names a planted rule, whatever its stage."""
 
 import pytest
-from in_process import command, saved
-from support import model_of, rand
+from command import command
+from support import model_of, rand, saved
 
 MODEL = """(float[1,16,h,w] x) => (y) {
     [first] a = Conv(x, v)

@@ -13,8 +13,7 @@ import click
 import numpy as np
 import pytest
 from command import COMMAND, pnnx
-from in_process import saved
-from support import assert_close, check, model_of, rand
+from support import assert_close, check, model_of, rand, saved
 
 import pnnx_py
 from pnnx_py._cli import cli

@@ -1,24 +1,19 @@
 """Integers come out exact while the runtime stores other blobs in 16 bits."""
 
 import numpy as np
-from support import model_of, rand, run_conversion
+from support import check_exactly, model_of, rand
 
 import pnnx_py
-from pnnx_py._verify.runtimes import run_onnx
 
 BF16 = {"use_bf16_storage": True}
 
 
-def check_exactly(text, **feeds):
-    model = model_of(text)
-    want = run_onnx(model.SerializeToString(), feeds)
-    conversion = pnnx_py.convert(model)
-    for got, expected in zip(run_conversion(conversion, feeds.values(), [y.shape for y in want], **BF16), want):
-        np.testing.assert_array_equal(got, expected)
+def check_in_bf16(text, **feeds):
+    check_exactly(model_of(text), feeds, ncnn_options=BF16)
 
 
 def test_integers_survive_splits_constants_and_moves():
-    check_exactly(
+    check_in_bf16(
         """(int64[16,3] n) => (y, rest, same) <int64[3] offsets = {100001, 7, -300003}, int64 seven = {7}> {
             moved = Add(n, offsets)
             y = Transpose(moved)
@@ -29,7 +24,7 @@ def test_integers_survive_splits_constants_and_moves():
 
 
 def test_integers_survive_a_stretch_of_float_arithmetic():
-    check_exactly(
+    check_in_bf16(
         """(int64[16,3] n) => (y) <float three = {3}> {
             real = Cast<to=1>(n)
             tripled = Mul(real, three)
@@ -39,7 +34,7 @@ def test_integers_survive_a_stretch_of_float_arithmetic():
 
 
 def test_ids_that_are_fed_as_floats_reach_their_cast():
-    check_exactly(
+    check_in_bf16(
         """(float[16,3] x) => (y, z) <float one = {1}> {
             turned = Transpose(x)
             next = Add(turned, one)
@@ -50,7 +45,7 @@ def test_ids_that_are_fed_as_floats_reach_their_cast():
 
 
 def test_a_mask_chooses_exactly_between_distant_constants():
-    check_exactly("(bool[16,3] m) => (y) <float a = {1}, float b = {-10001}> { y = Where(m, a, b) }", m=rand(16, 3) > 0)
+    check_in_bf16("(bool[16,3] m) => (y) <float a = {1}, float b = {-10001}> { y = Where(m, a, b) }", m=rand(16, 3) > 0)
 
 
 def test_activations_behind_a_heavy_layer_keep_16_bits():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import check, layers, model_of, rand, run_conversion
+from support import check, check_exactly, layers, model_of, rand, run_conversion
 
 import pnnx_py
 from pnnx_py._verify.runtimes import run_onnx
@@ -19,22 +19,12 @@ def coarse(*shape):
     return np.round(rand(*shape) * 16) / 16
 
 
-def check_exactly(model, *feeds, storage=None, **options):
-    conversion = pnnx_py.convert(model, **options)
-    for feed in feeds:
-        want = run_onnx(model.SerializeToString(), feed)
-        got = run_conversion(conversion, feed.values(), [x.shape for x in want], **storage or {})
-        for a, b in zip(got, want, strict=True):
-            np.testing.assert_array_equal(a, b)
-    return conversion
-
-
 @STORAGES
 def test_gather_copies_every_value(storage):
     x = coarse(16, 5000)
     x[:, :3] = np.nan, np.inf, -np.inf
     model = model_of("(float[16,5000] x, int64[64] i) => (y) { y = Gather<axis=1>(x, i) }")
-    check_exactly(model, {"x": x, "i": np.r_[0:4, randint(-5000, 5000, 60)]}, storage=storage)
+    check_exactly(model, {"x": x, "i": np.r_[0:4, randint(-5000, 5000, 60)]}, ncnn_options=storage)
 
 
 @pytest.mark.parametrize(("axis", "size"), [(2**20 - 1,) * 2, (7_000_003,) * 2, ("n", 2**24 - 1)])
@@ -65,13 +55,13 @@ def test_an_axis_too_long_for_floats_is_refused(node):
 def test_token_ids_go_into_embed_and_may_count_from_the_end(storage):
     model = model_of("(int64[1,n] ids) => (y, z) { y = Gather(w, ids)  z = Neg(ids) }", w=coarse(5000, 16))
     feeds = ({"ids": randint(-5000, 5000, 1, n)} for n in (1, 16))
-    assert "Embed" in layers(check_exactly(model, *feeds, storage=storage))
+    assert "Embed" in layers(check_exactly(model, *feeds, ncnn_options=storage))
 
 
 @STORAGES
 def test_computed_ids_may_count_from_the_end(storage):
     model = model_of("(int64[2,n] ids) => (y) { i = Neg(ids)  y = Gather(w, i) }", w=coarse(5000, 16))
-    assert "Embed" in layers(check_exactly(model, {"ids": randint(-4999, 5000, 2, 16)}, storage=storage))
+    assert "Embed" in layers(check_exactly(model, {"ids": randint(-4999, 5000, 2, 16)}, ncnn_options=storage))
 
 
 def test_a_mask_read_at_every_position_is_not_gathered():
@@ -97,7 +87,7 @@ def test_a_mask_read_at_every_position_is_not_gathered():
 @pytest.mark.parametrize(("type_", "x"), [("float", coarse(16, 3000)), ("int32", randint(9000, 9900, 16, 3000))])
 def test_arg_extremes(storage, node, type_, x):
     model = model_of(f"({type_}[16,3000] x) => (y) {{ y = {node}(x) }}")
-    check_exactly(model, {"x": x.astype(np.int32) if type_ == "int32" else x}, storage=storage)
+    check_exactly(model, {"x": x.astype(np.int32) if type_ == "int32" else x}, ncnn_options=storage)
 
 
 @STORAGES
@@ -105,7 +95,7 @@ def test_topk_is_stable_at_detector_size(storage):
     model = model_of("(float[1,24000] x) => (v, i) { v, i = TopK(x, k) }", k=[300])
     masked = np.where(rand(1, 24000) > 2.6, np.float32(np.inf), -np.inf)
     feeds = ({"x": x} for x in (coarse(1, 24000), np.zeros((1, 24000), np.float32), masked))
-    conversion = check_exactly(model, *feeds, storage=storage)
+    conversion = check_exactly(model, *feeds, ncnn_options=storage)
     assert max(np.prod(blob.shape) for layer in conversion.graph for blob in layer.outputs) < 1000**2
 
 
@@ -126,7 +116,7 @@ def test_scatter_with_repeated_run_time_indices(storage, reduction):
     model = model_of(f"""(int64[16,900] x, int64[16,50] i, int64[16,50] u) => (y) {{
         y = ScatterElements<axis=1, reduction="{reduction}">(x, i, u) }}""")
     feed = {"x": randint(0, 9999, 16, 900), "i": randint(-20, 20, 16, 50), "u": randint(-999, 999, 16, 50)}
-    check_exactly(model, feed, storage=storage)
+    check_exactly(model, feed, ncnn_options=storage)
 
 
 def test_an_infinite_update_stays_in_its_place():

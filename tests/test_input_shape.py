@@ -4,8 +4,8 @@ import json
 import shlex
 
 import pytest
-from in_process import command, saved
-from support import model_of
+from command import command
+from support import model_of, saved
 
 IMAGE = "(float[batch,3,height,width] image) => (y) { y = Relu(image) }"
 TEXT = "(float[batch,length] ids, float[batch,length] mask) => (y) { y = Mul(ids, mask) }"

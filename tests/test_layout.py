@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import assert_close, check, layers, model_of, rand, run_conversion
+from support import assert_close, assert_computes, check, layers, model_of, rand
 
 import pnnx_py
 
@@ -135,7 +135,7 @@ def test_layout_keeps_the_numbers_and_leaves_at_most_four_axes(graph):
 @given(chains())
 def test_chains_run_right_on_ncnn(graph):
     feeds, want = feeds_and_results(graph)
-    assert_close(run_conversion(pnnx_py.convert(graph), feeds, [want[0].shape]), want)
+    assert_computes(pnnx_py.convert(graph), feeds, want)
 
 
 CHANNELS_LAST = """(float[1,8,8,16] x) => (y) {

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from support import assert_close, check, model_of, rand, run_conversion
+from support import assert_close, assert_computes, check, model_of, rand
 
 import pnnx_py
 
@@ -24,7 +24,7 @@ def small_model():
 def assert_computes_small_model(model, x=X, w=W, b=B, **options):
     conversion = pnnx_py.convert(model, **options)
     want = np.maximum(np.einsum("nchw,oc->nohw", x, w[:, :, 0, 0]) + b[:, None, None], 0)
-    assert_close(run_conversion(conversion, [x], [want.shape]), [want])
+    assert_computes(conversion, [x], [want])
     return conversion
 
 

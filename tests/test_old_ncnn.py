@@ -8,8 +8,8 @@ import re
 from pathlib import Path
 
 import pytest
-from in_process import command, saved
-from support import layers, model_of, rand
+from command import command
+from support import layers, model_of, rand, saved
 
 import pnnx_py
 

@@ -6,9 +6,8 @@ import shlex
 import numpy as np
 import onnx
 import pytest
-from command import pnnx
-from in_process import command, saved
-from support import assert_close, model_of, rand, run_conversion
+from command import command, pnnx
+from support import assert_close, assert_computes, model_of, rand, run_conversion, saved
 
 import pnnx_py
 from pnnx_py import OptionError, Pipeline, UnsupportedError
@@ -52,7 +51,7 @@ def test_a_start_gets_its_shape_from_the_nodes_before_it_and_not_from_stale_anno
 def test_a_start_may_be_one_of_several_results_of_a_node():
     conversion = pnnx_py.convert(model_of(CHAIN), start_at=["a"], end_at=["d"], input_shapes={"x": [1, 16, 2, 8]})
     a, x = rand(1, 8, 1, 4), np.ones((1, 16, 2, 8), np.float32)
-    assert_close(run_conversion(conversion, [a, x], [a.shape]), [a - 1])
+    assert_computes(conversion, [a, x], [a - 1])
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,8 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from command import pnnx
-from in_process import command, saved
-from support import model_of, rand
+from command import command, pnnx
+from support import model_of, rand, saved
 
 import pnnx_py
 

@@ -8,9 +8,8 @@ import zipfile
 
 import numpy as np
 import pytest
-from command import pnnx
-from in_process import command, saved
-from support import assert_close, model_of, rand, run_files
+from command import command, pnnx
+from support import assert_close, model_of, rand, run_files, saved
 
 from pnnx_py._verify.runtimes import run_onnx
 

@@ -5,10 +5,9 @@ import zipfile
 
 import numpy as np
 import pytest
-from command import pnnx
-from in_process import command, saved
+from command import command, pnnx
 from pnnx_samples import CLASSIFIER, CLASSIFIER_WEIGHTS, SAVED, SAVED_WEIGHTS, written
-from support import assert_close, model_of, rand, run_conversion
+from support import assert_computes, model_of, rand, saved
 
 import pnnx_py
 from pnnx_py import LimitError, ModelError, OptionError, UnsupportedError
@@ -34,7 +33,7 @@ def net(text=NET):
 
 def expect(path, feeds, want, **options):
     conversion = pnnx_py.convert(path, **options)
-    assert_close(run_conversion(conversion, feeds, [np.shape(x) for x in want]), list(map(np.asarray, want)))
+    assert_computes(conversion, feeds, want)
     return conversion
 
 

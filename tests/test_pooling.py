@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_close, check, layers, model_of, node_model, rand, run_conversion
+from support import assert_computes, check, layers, model_of, node_model, rand
 
 import pnnx_py
 
@@ -160,7 +160,7 @@ def test_adaptive_average_regions_may_overlap():
     graph, x = pnnx_py.Graph(), rand(2, 16, 5)
     graph.add_output("y", graph.add("F.adaptive_avg_pool1d", graph.add_input("x", x.shape), output_size=3))
     want = np.stack([x[..., a:b].mean(-1) for a, b in [(0, 2), (1, 4), (3, 5)]], -1)
-    assert_close(run_conversion(pnnx_py.convert(graph), [x], [want.shape]), [want])
+    assert_computes(pnnx_py.convert(graph), [x], [want])
 
 
 @pytest.mark.parametrize(("stride", "by_windows"), [(2, 1), (1, 0)])

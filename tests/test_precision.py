@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from in_process import command, saved
-from support import check, layers, model_of, rand
+from command import command
+from support import check, layers, model_of, rand, saved
 
 BF16 = {"use_bf16_storage": True}
 

@@ -2,8 +2,8 @@
 
 from html.parser import HTMLParser
 
-from in_process import command, saved
-from support import model_of, rand
+from command import command
+from support import model_of, rand, saved
 
 HOSTILE = '</td><script>alert("1")</script><img src=x>'
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from command import pnnx
-from in_process import saved
-from support import assert_close, model_of, rand, run_conversion
+from support import assert_computes, model_of, rand, saved
 
 import pnnx_py
 from pnnx_py import ModelError, from_text, to_text
@@ -54,7 +53,7 @@ def test_a_graph_that_is_read_back_converts_to_the_same_numbers(stage):
     texts, weights = {}, {}
     pnnx_py.convert(net(), observe=lambda name, graph: name == stage and texts.update({0: to_text(graph, weights)}))
     conversion, want = pnnx_py.convert(from_text(texts[0], weights)), run_onnx(net().SerializeToString(), FEEDS)
-    assert_close(run_conversion(conversion, FEEDS.values(), [array.shape for array in want]), want)
+    assert_computes(conversion, FEEDS.values(), want)
     assert [entry["name"] for entry in conversion.manifest["inputs"]] == list(FEEDS)
 
 

@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pytest
 from command import pnnx
-from in_process import saved
-from support import assert_close, check, layers, model_of, rand, run_conversion
+from support import assert_computes, check, layers, model_of, rand, saved
 
 import pnnx_py
 from pnnx_py import PassError, PatternError, Pipeline, UnsupportedError
@@ -25,7 +24,7 @@ def rules(tmp_path):
 
 
 def assert_gives(model, pipeline, want):
-    assert_close(run_conversion(pnnx_py.convert(model, pipeline=pipeline), [X], [want.shape]), [want])
+    assert_computes(pnnx_py.convert(model, pipeline=pipeline), [X], [want])
 
 
 @pytest.mark.parametrize(

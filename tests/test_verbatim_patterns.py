@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from in_process import command
+from command import command
 
 
 def block(*lines):

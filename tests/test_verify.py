@@ -7,8 +7,8 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from in_process import command, saved
-from support import model_of, rand
+from command import command
+from support import model_of, rand, saved
 
 NET = """(float[1,16,8,8] x) => (y) {
     [first] a = Conv(x, w)

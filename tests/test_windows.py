@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import assert_close, check, layers, model_of, node_model, rand, run_conversion
+from support import assert_computes, check, layers, model_of, node_model, rand
 
 import pnnx_py
 from pnnx_py._verify.runtimes import run_onnx
@@ -122,4 +122,4 @@ def test_deformable_convolution_by_a_whole_step_is_a_shifted_convolution(rank):
     deformed = node_model("DeformConv", x.shape, {"w": w, "offset": offset.reshape(1, -1, *[4] * rank)})
     shifted = node_model("Conv", x.shape, {"w": w}, pads=[1] + [0] * (2 * rank - 1))
     want = run_onnx(shifted.SerializeToString(), {"x": x})[0][:, :, :4]
-    assert_close(run_conversion(pnnx_py.convert(deformed), [x], [want.shape]), [want])
+    assert_computes(pnnx_py.convert(deformed), [x], [want])
