@@ -113,6 +113,14 @@ def test_files_in_the_style_of_pnnx_with_a_batch_in_the_mat(tmp_path):
     assert command("verify", model, "--param", tmp_path / "p.ncnn.param").status == 3
 
 
+def test_files_from_a_graph_of_pnnx_are_matched_by_position(tmp_path):
+    model, graph = saved(model_of("(float[1,16,8] x) => (y) { y = Tanh(x) }"), tmp_path), tmp_path / "model.pnnx.param"
+    for type_, status in (("F.tanh", 0), ("F.sigmoid", 3)):
+        graph.write_text(f"7767517\n3 2\npnnx.Input i 0 1 0 #0=(1,16,8)f32\n{type_} f 1 1 0 1\npnnx.Output o 1 0 1\n")
+        assert command("convert", graph).status == 0
+        assert command("verify", model).status == status
+
+
 def test_a_result_that_rounding_alone_changes_is_no_mismatch(tmp_path):
     model = model_of("(float[64,64] x) => (y) { a = MatMul(x, w) y = Floor(a) }", w=rand(64, 64))
     model.graph.node.insert(0, onnx.helper.make_node("Constant", [], ["w"], value=model.graph.initializer.pop()))

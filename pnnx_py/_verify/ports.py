@@ -27,6 +27,7 @@ def manifest_for(param: Path, reference: Reference, input_shapes: InputShapes) -
     if not (path := param.with_suffix(".json")).is_file():
         return _inferred(param, reference, input_shapes)
     manifest = _read(path)
+    _name_by_position(manifest, reference)
     if input_shapes:
         make, entries = onnx.helper.make_tensor_value_info, manifest["inputs"]
         declared = [make(entry["name"], onnx.TensorProto.FLOAT, entry["shape"]) for entry in entries]
@@ -47,6 +48,16 @@ def _read(path: Path) -> dict[str, Any]:
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         pass
     raise ModelError(f"the manifest {path} is damaged; convert the model again")
+
+
+def _name_by_position(manifest: dict[str, Any], reference: Reference) -> None:
+    """A graph that pnnx wrote has lost the model's names, but keeps the order of its inputs and outputs."""
+    inputs, outputs = manifest["inputs"], manifest["outputs"]
+    nameless = [entry["name"] for entry in outputs] == [f"out{n}" for n in range(len(reference.outputs))]
+    if nameless and "out0" not in reference.producers and len(inputs) == len(reference.inputs):
+        manifest["tensors"] = {}
+        for entry, name in zip(inputs + outputs, [*reference.inputs, *reference.outputs]):
+            entry["name"] = name
 
 
 def _inferred(param: Path, reference: Reference, input_shapes: InputShapes) -> dict[str, Any]:
