@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import onnx
 
-from ._errors import ModelError, PnnxError, UnsupportedError
+from ._errors import ModelError, OptionError, PnnxError, UnsupportedError
 from ._ir.dims import Dim
 from ._ir.graph import Graph, Origin
 from ._ir.schema import Descriptor
@@ -58,9 +58,9 @@ class Cutter:
             part = Part([*(name for name in start_at if name in needed), *part.start_at], ends, part.nodes)
             known = {*self.shapes, *(self._computed(part.start_at) if part.start_at else ())}
             unknown = (name for name in part.start_at if name not in known)
-            if unshaped := [name for name in unknown if not self._annotated(name).tensor_type.HasField("shape")]:
-                return part._replace(unshaped=unshaped)
             try:
+                if unshaped := [name for name in unknown if not self._annotated(name).tensor_type.HasField("shape")]:
+                    return part._replace(unshaped=unshaped)
                 convert(start_at=part.start_at, end_at=part.end_at)
             except UnsupportedError as later:
                 error = later
@@ -90,6 +90,8 @@ class Cutter:
         with contextlib.suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             graph = onnx.shape_inference.infer_shapes(self.whole.model).graph
         type_ = next((v.type for v in (*graph.input, *graph.value_info, *graph.output) if v.name == name), None)
+        if type_ is not None and type_.HasField("sequence_type"):
+            raise OptionError(f"a part cannot start at {name!r}, which is a sequence")
         if type_ is None or not type_.tensor_type.elem_type:
             return _tensor_type(onnx.TensorProto.FLOAT)
         return _tensor_type(type_.tensor_type.elem_type) if name in self.shapes else type_

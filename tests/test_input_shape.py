@@ -86,3 +86,8 @@ def test_a_refusal_gives_the_flag_that_fixes_only_the_axis_in_the_way(convert):
 def test_no_size_is_blamed_for_an_operator_that_never_converts(convert):
     status, output, _ = convert("(float[1,n] x) => (y) { y = RandomNormalLike(x) }")
     assert status == 1 and "--input-shape" not in output
+
+
+def test_the_summary_keeps_a_long_name_of_a_size(convert):
+    name = "p2o_DynamicDimension_1_of_the_image"
+    assert f"[3, {name}]" in convert(f"(float[1,3,{name}] x) => (y) {{ y = Relu(x) }}")[1]

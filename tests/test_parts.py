@@ -134,3 +134,10 @@ def test_a_model_that_cannot_be_cut_keeps_its_refusal(tmp_path):
     (path := tmp_path / "model.onnx").write_bytes(model.SerializeToString().replace(b"NAME", "特征".encode("gbk")))
     status, text = command("convert", path)
     assert status == 1 and "com.example.Tail: 'y'" in text and "largest part" not in text
+
+
+def test_no_part_starts_at_a_sequence():
+    model = model_of("(float[h,8] x) => (y) { parts = SplitToSequence(x) y = ConcatFromSequence<axis=1>(parts) }")
+    assert advised(model) is None
+    with pytest.raises(OptionError, match="'parts', which is a sequence"):
+        pnnx_py.convert(model, start_at=["parts"], input_shapes={"parts": [1, 8]})

@@ -42,8 +42,8 @@ def table(rows: Sequence[Sequence[Any]], right: Sequence[int] = ()) -> list[str]
 
 
 def shape_text(shape: Sequence[Any] | None) -> str:
-    """A long formula is left to the JSON."""
-    dims = (text if len(text) <= _LONGEST_SIZE else "..." for text in map(str, shape or ()))
+    """A long formula is left to the JSON. A name is kept, since assumptions refer to it."""
+    dims = (text if len(text) <= _LONGEST_SIZE or text.isidentifier() else "..." for text in map(str, shape or ()))
     return "?" if shape is None else f"[{', '.join(dims)}]"
 
 

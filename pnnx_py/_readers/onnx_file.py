@@ -21,7 +21,8 @@ _IMPOSTORS = {
     b"PK\x03\x04": "it is a zip archive, such as a TorchScript file; export the model with torch.onnx.export, or "
     "run `pnnx model.pt inputshape=[1,3,224,224]` and convert the model.pnnx.param that it writes",
     b"<": "it is a web page; download the raw file instead",
-    b"7767517": "it is a .param file, which cannot be verified or cut; to be converted, its name must end in .param",
+    b"7767517": "it is a .param file, which cannot be verified or cut; give the ONNX model for that. "
+    "pnnx's graph can be converted whole, under a name that ends in .param",
 }
 
 
