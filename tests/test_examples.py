@@ -11,6 +11,7 @@ import onnx
 from command import pnnx
 from support import assert_close, rand, run_files
 
+from pnnx_py._cli import cli
 from pnnx_py._verify.runtimes import run_onnx
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -61,3 +62,11 @@ def test_the_code_in_the_api_page(tmp_path, monkeypatch, capsys):
     exec("\n".join(re.findall("```python(.*?)```", page, re.DOTALL)), names)
     assert "stem (1, 8, 32, 32)" in capsys.readouterr().out and all(path.exists() for path in names["paths"])
     assert names["conversion"].graph.fired["soften"] == 1
+
+
+def test_the_commands_and_the_rule_in_the_readme(tmp_path):
+    page = (EXAMPLES.parent / "README.md").read_text("utf-8")
+    commands = re.findall(r"^pnnx-py (convert|inspect|verify) ([^#\n]*)", page, re.MULTILINE)
+    assert commands and all(cli.commands[name].make_context(name, words.split()).params for name, words in commands)
+    (tmp_path / "rule.pnnxir").write_text(re.search("```\n(stage .*?)```", page, re.DOTALL)[1])
+    assert "1 rule(s) passed" in pnnx("patterns", "check", tmp_path / "rule.pnnxir").stdout
