@@ -157,3 +157,11 @@ def test_each_help_has_an_example_that_parses(command):
     while isinstance(named, click.Group):
         named = named.commands[words.pop(0)]
     assert named in commands(command) and len(named.make_context(named.name, words).params) >= len(named.params)
+
+
+def test_channels_first_and_kept_names_reach_the_manifest(tmp_path):
+    model = model_of("(float[1,8,6,3] pixels) => (planes) { planes = Transpose<perm=[0,3,1,2]>(pixels) }")
+    pnnx("convert", saved(model, tmp_path), "--channels-first", "pixels", "--keep-names", "--verify")
+    [pixels] = json.loads((tmp_path / "model.ncnn.json").read_text())["inputs"]
+    assert (pixels["blob"], pixels["mat_axes"]) == ("pixels", [[3], [1], [2]])
+    assert "Permute" not in (tmp_path / "model.ncnn.param").read_text()
