@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+_MOST_LISTED = 8
+
 
 class PnnxError(Exception):
     """The base of all pnnx-py errors. Its text is meant for the user."""
@@ -72,10 +74,10 @@ class UnsupportedError(PnnxError):
         return "\n".join([*lines, self.advice])
 
 
-def listing(names: Sequence[str], most: int = 8) -> str:
+def listing(names: Sequence[str]) -> str:
     """Names from a model, quoted and cut to a readable length."""
-    shown = ", ".join(repr(name if len(name) <= 100 else name[:97] + "...") for name in names[:most])
-    return shown + (f" and {len(names) - most} more" if len(names) > most else "")
+    shown = ", ".join(repr(name if len(name) <= 100 else name[:97] + "...") for name in names[:_MOST_LISTED])
+    return shown + (f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else "")
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

@@ -123,7 +123,7 @@ class _Walk:
 
     @_place.register
     def _along(self, need: needs.Along, operator: Operator) -> list[View]:
-        operands = operator.operands[: need.data]
+        operands = operator.operands
         shape, whole = operands[0].shape, need.axes(operator.params, operands[0].rank)
 
         def kind(axis: int) -> int | None:

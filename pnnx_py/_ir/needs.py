@@ -13,7 +13,6 @@ class Along(NamedTuple):
 
     axes: Callable[[Mapping[str, Any], int], tuple[int, ...]]  # from the parameters and the rank
     remap: Callable[[Mapping[str, Any], dict[int, int], int], dict[str, Any]]  # new parameters, at the new rank
-    data: int | None = None  # how many inputs share the order; all, if None
 
 
 class Reducing(NamedTuple):

@@ -111,10 +111,10 @@ def find_schema(type_: str) -> Schema | None:
     return SCHEMAS[type_]
 
 
-def functional_type(type_: str) -> str:
+def functional_type(type_: str, known: Iterable[str] = SCHEMAS) -> str:
     """`nn.MaxPool2d` is `F.max_pool2d`, with its weights as inputs. Other types stay as they are."""
     if not type_.startswith("nn."):
         return type_
     letters = type_[3:].lower()
-    functions = {name[2:].replace("_", ""): name for name in SCHEMAS if name.startswith("F.")}
+    functions = {name[2:].replace("_", ""): name for name in known if name.startswith("F.")}
     return functions.get(letters) or functions.get(re.sub(r"\dd$", "", letters), type_)

@@ -63,7 +63,7 @@ def axes(dims: int | tuple[int, ...] | None, rank: int) -> tuple[int, ...]:
     return tuple(sorted({axis(dim, rank) for dim in as_tuple(dims)}))
 
 
-def along(name: str = "dim", data: int | None = None) -> Along:
+def along(name: str = "dim") -> Along:
     """For an operator whose parameter `name` holds its axis, or a tuple of them."""
 
     def used(params: Mapping[str, Any], _: int) -> tuple[int, ...]:
@@ -72,7 +72,7 @@ def along(name: str = "dim", data: int | None = None) -> Along:
     def remap(params: Mapping[str, Any], moved: dict[int, int], _: int) -> dict[str, Any]:
         return {name: tuple(moved.values()) if isinstance(params[name], tuple) else moved[params[name]]}
 
-    return Along(used, remap, data)
+    return Along(used, remap)
 
 
 def resized(shape: tuple[Any, ...], dim: int, size: Any) -> tuple[Any, ...]:

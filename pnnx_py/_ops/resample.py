@@ -13,7 +13,8 @@ from .define import define_operator, expect
 from .window import spatial_shape
 
 
-def cubic(distance: Array, a: float = -0.75) -> Array:
+def cubic(distance: Array) -> Array:
+    a = -0.75  # as in PyTorch and ncnn
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
     far = a * (((distance - 5) * distance + 8) * distance - 4)
     return np.where(distance <= 1, near, np.where(distance < 2, far, 0))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
@@ -12,6 +11,8 @@ from .._ir.schema import PROVIDERS, Schema
 
 if TYPE_CHECKING:
     import onnx
+
+    from .input_shapes import InputShapes
 
 Model: TypeAlias = "str | PathLike[str] | onnx.ModelProto"
 PNNX_PREFIX = "pt."  # before the types of pnnx's operators, whose parameters are not always those of the core's
@@ -25,15 +26,15 @@ def stem_of(path: Path) -> str:
     return path.stem.removesuffix(".pnnx") if is_pnnx_file(path) else path.stem
 
 
-def read(model: Model, input_shapes: Mapping[str, Sequence[int | str]] | None = None) -> Graph:
+def read(model: Model, input_shapes: InputShapes) -> Graph:
     """The model's graph as it stands, of `onnx.*` or pnnx's operators that have no descriptors yet."""
     if is_pnnx_file(model):
         from .pnnx_graph import read_pnnx
 
-        return read_pnnx(Path(model), input_shapes or {})
+        return read_pnnx(Path(model), input_shapes)
     from .onnx_graph import read_onnx
 
-    return read_onnx(*open_model(model), input_shapes or {})
+    return read_onnx(*open_model(model), input_shapes)
 
 
 def open_model(model: Model) -> tuple[onnx.ModelProto, Path | None]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from .._ir.lines import read_value
-from .._ir.schema import REQUIRED, Schema
+from .._ir.schema import REQUIRED, Schema, functional_type
 from . import PNNX_PREFIX
 from .pnnx_values import with_computed
 
@@ -142,15 +142,12 @@ def _signatures() -> Iterator[tuple[str, tuple[list[str], list[str]]]]:
 
 
 _DECLARED = dict(_signatures())
-_FUNCTIONS = {type_[2:].replace("_", ""): type_ for type_ in (*_DECLARED, *LIKE_CORE) if type_.startswith("F.")}
+_KNOWN = (*_DECLARED, *LIKE_CORE)
 
 
 def function_of(type_: str) -> str:
-    """`nn.MaxPool2d` is `F.max_pool2d`, with its weights as inputs. Some modules have a signature of their own."""
-    if not type_.startswith("nn.") or type_ in _DECLARED:
-        return type_
-    letters = type_[3:].lower()
-    return _MODULES.get(type_) or _FUNCTIONS.get(letters) or _FUNCTIONS.get(re.sub(r"\dd$", "", letters), type_)
+    """A module is read as its function, unless it has a signature of its own."""
+    return type_ if type_ in _DECLARED else _MODULES.get(type_) or functional_type(type_, _KNOWN)
 
 
 def pnnx_schema(type_: str) -> Schema | None:

@@ -113,9 +113,9 @@ def _nearest(term: Term | None, operand: Operand | None) -> tuple[int, str]:
         case Result():
             return 0, f"it expects {term.call.type}, but finds {_described(operand)}"
         case Number():
-            fits = operand is not None and bool(term.match(operand, {}))
+            fits = operand is not None and term.fits(operand)
             return fits, "" if fits else f"it expects the number {term.value}, but finds {_described(operand)}"
-        case Constant() | Known() if operand and not term.match(operand, {}):
+        case Constant() | Known() if operand and not term.fits(operand):
             return 0, f"it expects {term.name} to be a constant, but finds {_described(operand)}"
     if term.admits(source_of(operand)) if term else operand is None:
         return 0, ""

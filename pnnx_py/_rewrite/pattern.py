@@ -44,6 +44,10 @@ class Term:
     def match(self, subject: Any, env: Env) -> Sequence[Env] | Iterator[Env]:
         raise NotImplementedError
 
+    def fits(self, subject: Any) -> bool:
+        """Whether it matches while no name is bound."""
+        return any(True for _ in self.match(subject, {}))
+
     def children(self) -> Sequence[Term]:
         return ()
 
@@ -160,8 +164,10 @@ class Either(Term):
 class Named(Term):
     """The result of an earlier statement, or an operand whose shape and type are given."""
 
-    def __init__(self, name: str, inner: Term, shape: Term | None = None, dtype: Any = None) -> None:
-        self.name, self.inner, self.shape, self.dtype = name, inner, shape, dtype
+    def __init__(self, name: str, inner: Term) -> None:
+        self.name, self.inner = name, inner
+        self.shape: Term | None = None
+        self.dtype: np.dtype[Any] | None = None
 
     def match(self, subject: Operand, env: Env) -> Iterator[Env]:
         if self.dtype is None or subject.dtype == self.dtype:
@@ -287,14 +293,12 @@ class Call(Term):
         names = self.schema.inputs if self.schema else ()
         for position, (term, operand) in enumerate(zip(self.inputs, subject.inputs)):
             inner = term.inner if isinstance(term, Optional) else term
-            if operand and isinstance(inner, Constant | Known) and not inner.match(operand, {}):
+            if operand and isinstance(inner, Constant | Known) and not inner.fits(operand):
                 label = names[position] if position < len(names) else position
                 return f"its input {label!r} depends on data, but must be known at conversion time"
         if len(subject.inputs) > len(self.inputs) and not self.more_inputs:
             return f"only its first {len(self.inputs)} input(s) are handled"
-        failed = [
-            name for name, term in self.params.items() if not any(term.match(subject.params.get(name), {None: 0}))
-        ]
+        failed = [name for name, term in self.params.items() if not term.fits(subject.params.get(name))]
         name = failed[0] if failed else None if self.rest else self.unmentioned(subject)
         return name and f"{name}={subject.params.get(name)!r} is not handled"
 

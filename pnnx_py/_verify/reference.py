@@ -1,6 +1,6 @@
 """The ONNX model on onnxruntime: the numbers that a conversion must give."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from .._ir.fold import computing_dtype
 from .._ir.graph import Origin
 from .._ir.schema import FLOAT, INT, Array
 from .._readers.onnx_file import array_of, dtype_of, load_model
-from .._readers.onnx_graph import origin_of
+from .._readers.onnx_graph import captured_names, origin_of
 from .._readers.onnx_schema import TYPE_ATTRIBUTES
 from .runtimes import run_onnx
 
@@ -95,11 +95,8 @@ def _hoist_constants(graph: onnx.GraphProto) -> None:
             del graph.node[position]
 
 
-def _names_read(node: onnx.NodeProto) -> Iterator[str]:
-    yield from node.input
-    for attribute in node.attribute:
-        yield from (value.name for value in attribute.g.output)
-        yield from (name for inner in attribute.g.node for name in _names_read(inner))
+def _names_read(node: onnx.NodeProto) -> list[str]:
+    return [*node.input, *captured_names(node)]
 
 
 def _moved(array: Array, noise: float, random: np.random.Generator) -> Array:
