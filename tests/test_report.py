@@ -31,3 +31,12 @@ def test_the_page_stands_alone_and_keeps_names_as_text(tmp_path):
     assert all(address.startswith("#") for address in page.addresses)
     assert page.tags.count("circle") == page.tags.count("rect") == 2
     assert "lower_activation" in page.texts
+
+
+def test_files_that_exist_get_a_page_too_even_without_a_manifest(tmp_path):
+    model = saved(model_of("(float[1,16,4] x) => (y) { y = Tanh(x) }"), tmp_path)
+    (tmp_path / "model.ncnn.param").write_text("7767517\n2 2\nInput in0 0 1 in0\nSigmoid odd_one 1 1 in0 out0\n")
+    (tmp_path / "model.ncnn.bin").touch()
+    assert command("verify", model, "--report", tmp_path / "r.html").status == 3
+    page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
+    assert "odd_one" in page.texts and "Rules that fired" not in page.texts

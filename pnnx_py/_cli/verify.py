@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .._convert import output_paths
+from .._files import write_together
 from .display import table
 from .options import PATH, parse_shapes
 
@@ -53,6 +54,7 @@ def conclude(verdict: "Verdict", *, quiet: bool = False) -> None:
 @click.option(
     "--tolerance", type=click.FloatRange(0), help="The relative error allowed. By default it suits the files."
 )
+@click.option("--report", type=PATH, metavar="FILE.html", help="Write a page of errors and times by layer.")
 def verify(
     model: Path,
     param: Path | None,
@@ -63,6 +65,7 @@ def verify(
     precision: str,
     vulkan: bool,
     tolerance: float | None,
+    report: Path | None,
 ) -> None:
     """Compares converted files on ncnn with MODEL on onnxruntime, and names the first layer that diverges.
 
@@ -85,4 +88,9 @@ def verify(
     limits = precision_of(network)
     if tolerance is not None:
         limits = limits._replace(tolerance=tolerance)
-    conclude(compare(reference, network, samples_for(reference, network.manifest, sources, seed), limits))
+    verdict = compare(reference, network, samples_for(reference, network.manifest, sources, seed), limits)
+    if report:
+        from .._verify.report import History, page
+
+        write_together({report: page(model.name, History(), verdict, reference, network)})
+    conclude(verdict)

@@ -58,10 +58,10 @@ class Checks:
             return compare(self.reference, network, self.samples(conversion), precision_of(network))
 
     def report(self, conversion: Conversion, verdict: Verdict) -> str:
-        from .report import page
+        from .report import history_of, page
 
         with _written(conversion) as network:
-            return page(self.model.name, conversion, verdict, self.reference, network)
+            return page(self.model.name, history_of(conversion), verdict, self.reference, network)
 
 
 @contextlib.contextmanager

@@ -3,13 +3,13 @@
 import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from .._convert import Conversion
 from .._errors import RunError
-from .._ncnn.manifest import ports_of
 from .._ncnn.writer import layer_names
 from .network import Layer, Network
 from .reference import Reference
@@ -49,36 +49,49 @@ class Step(NamedTuple):
     error: float | None  # None where the ONNX model has no tensor to compare with
 
 
-def page(title: str, conversion: Conversion, verdict: Verdict, reference: Reference, network: Network) -> str:
+class History(NamedTuple):
+    """What only the conversion itself can tell. Files alone have none."""
+
+    facts: Sequence[str] = ()
+    nodes: Mapping[str, str] = MappingProxyType({})  # by layer name
+    fired: Sequence[tuple[str, int]] = ()
+
+
+def history_of(conversion: Conversion) -> History:
     graph, manifest = conversion.graph, conversion.manifest
-    ports = [
-        [side, entry["name"], f"[{', '.join(map(str, entry['shape']))}]", entry["blob"], entry["dtype"], list(x.shape)]
-        for side, entry, x in ports_of(graph, manifest)
-    ]
+    nodes = {name: " ".join(layer.origin) for layer, name in layer_names(graph).items()}
     facts = [
-        f"{conversion.source_nodes:,} nodes became {len(layer_names(graph)):,} layers, "
+        f"{conversion.source_nodes:,} nodes became {len(nodes):,} layers, "
         f"which need ncnn {manifest['ncnn_version']} or newer",
         *(f"assumes {assumption}" for assumption in manifest["assumes"]),
         *graph.notes,
+    ]
+    return History(facts, nodes, graph.fired.most_common())
+
+
+def page(title: str, history: History, verdict: Verdict, reference: Reference, network: Network) -> str:
+    ports = [
+        [side, *(entry.get(key) or "" for key in ("name", "shape", "blob", "dtype", "mat_axes"))]
+        for side in ("input", "output")
+        for entry in network.manifest[f"{side}s"]
     ]
     parts = [
         _HEAD + _element("title", f"{title} on ncnn"),
         _element("h1", title),
         _element("p", verdict.conclusion, "good" if verdict.matches else "bad"),
         _element("pre", "\n".join(verdict.findings)) if verdict.findings else "",
-        f"<ul>{''.join(_element('li', fact) for fact in facts)}</ul>",
+        f"<ul>{''.join(_element('li', fact) for fact in history.facts)}</ul>",
         "<h2>Inputs and outputs</h2>",
-        _table(["", "name", "ONNX shape", "blob", "type", "Mat shape"], ports),
+        _table(["", "name", "ONNX shape", "blob", "type", "axes in the Mat"], ports),
         "<h2>Against onnxruntime</h2>",
         _table(verdict.table[0], verdict.table[1:]) if verdict.rows else "<p>ncnn gave no outputs.</p>",
-        *_layer_sections(conversion, verdict, reference, network),
-        "<h2>Rules that fired</h2>",
-        _table(["rule", "times"], graph.fired.most_common()),
+        *_layer_sections(history, verdict, reference, network),
+        "<h2>Rules that fired</h2>" + _table(["rule", "times"], history.fired) if history.fired else "",
     ]
     return "\n".join([*parts, "</html>", ""])
 
 
-def _layer_sections(conversion: Conversion, verdict: Verdict, reference: Reference, network: Network) -> list[str]:
+def _layer_sections(history: History, verdict: Verdict, reference: Reference, network: Network) -> list[str]:
     if not verdict.rows:
         return []
     sample = max(verdict.rows, key=lambda row: row.verdict == "MISMATCH").sample
@@ -97,7 +110,6 @@ def _layer_sections(conversion: Conversion, verdict: Verdict, reference: Referen
         for layer in network.layers
         if layer.type != "Input"
     ]
-    origins = {name: layer.origin for layer, name in layer_names(conversion.graph).items()}
     total, by_type = sum(step.seconds for step in steps) or 1.0, defaultdict[str, float](float)
     for step in steps:
         by_type[step.layer.type] += step.seconds
@@ -108,7 +120,7 @@ def _layer_sections(conversion: Conversion, verdict: Verdict, reference: Referen
         [
             step.layer.line,
             step.layer.type + " (fp32)" * step.layer.pinned,
-            " ".join(origins[step.layer.name]),
+            history.nodes.get(step.layer.name, step.layer.name),
             list(step.shape),
             "" if step.error is None else f"{step.error:.1e}",
             f"{1e3 * step.seconds:.3f}",
