@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from command import pnnx
+from command import command, pnnx
 from support import assert_computes, check, layers, model_of, rand, saved
 
 import pnnx_py
@@ -132,3 +132,21 @@ def test_the_command_reports_a_mistake_and_writes_nothing(tmp_path):
     error = pnnx("convert", saved(model_of(RELU), tmp_path), "--patterns", rules, status=1).stderr
     assert error.startswith(f"error: {rules}:1: ") and "did you mean 'optimize'?" in error
     assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    ("meaning", "layer"),
+    [
+        ("torch.abs(x)", "AbsVal(x)"),
+        ("F.softplus(x)", "Softplus(x)"),
+        ("F.elu(x)", "CELU(x)"),
+        ("F.elu(x, alpha=0.5)*2", "SELU(x, alpha=0.5, scale=2)"),
+        ("x*3", "Dropout(x, scale=3)"),
+        ("x - x*3", "Eltwise(x, x, op_type=1, coeffs=[1, -3])"),
+        ("x*2 + 1", "Scale(x, scale_data=2*ones(16), bias_data=ones(16))"),
+    ],
+)
+def test_users_rules_may_choose_layers_that_the_built_in_ones_do_not(tmp_path, meaning, layer):
+    rule = f"rule own\n  match y = {meaning}\n  replace y = ncnn.{layer}\n  example x=rand(16,3,5)"
+    (tmp_path / "own.pnnxir").write_text(f"stage lower\n{rule}")
+    assert "1 rule(s) passed 1 example(s); 0 failed" in command("patterns", "check", tmp_path).text

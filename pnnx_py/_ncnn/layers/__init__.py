@@ -1,5 +1,5 @@
 """The stock layers that rules lower to. Shapes are in NumPy's order. Importing a module registers its layers."""
 
-from . import arithmetic, indexing, linear, movement, norm, recurrent, resample, window
+from . import arithmetic, indexing, linear, movement, norm, recurrent, resample, spare, window
 
-__all__ = ["arithmetic", "indexing", "linear", "movement", "norm", "recurrent", "resample", "window"]
+__all__ = ["arithmetic", "indexing", "linear", "movement", "norm", "recurrent", "resample", "spare", "window"]
