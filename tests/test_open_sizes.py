@@ -358,3 +358,26 @@ def test_a_frame_count_in_floats_is_a_plain_quotient():
         one=[1.0],
     )
     assert sweep(model, [], n=range(1, 12)).manifest["outputs"][0]["shape"] == ["((n+4)//5)"]
+
+
+def test_an_open_padding_is_undone_as_tensorflow_does():
+    model = model_of(
+        """(float[n] x) => (y) {
+            size = Shape(x)
+            short = Neg(size)
+            extra = Mod(short, four)
+            amounts = Pad(extra, in_front)
+            padded = Pad(x, amounts)
+            squares = Mul(padded, padded)
+            none = Equal(extra, zero)
+            mark = Cast<to=7>(none)
+            far = Mul(largest, mark)
+            end = Sub(far, extra)
+            y = Slice(squares, zero, end)
+        }""",
+        four=[4],
+        zero=[0],
+        in_front=[1, 0],
+        largest=[2**31 - 1],
+    )
+    assert sweep(model, [], input_shapes={"x": ["n"]}, n=range(1, 10)).manifest["outputs"][0]["shape"] == ["n"]

@@ -106,3 +106,56 @@ def test_long_unrolling_stores_its_weight_once(tmp_path):
     )
     _, weights, *_ = check(model).save(tmp_path)
     assert weights.stat().st_size < 1.1 * 4 * 512 * 512
+
+
+def looped_gru(steps, step="one", mix="z"):
+    """As Keras exports a GRU."""
+    return model_of(
+        f"""(float[{steps},2,8] x, float[2,16] h0) => (y, last) {{
+            length = Shape<end=1>(x)
+            count = Squeeze(length)
+            go = Less(zero, count)
+            end, last, y = Loop(count, go, zero, h0) <body = cell (int64 n, bool was, int64 t, float[2,16] h)
+                    => (bool going, int64 next, float[2,16] new, float[2,16] out) {{
+                next = Add(t, {step})
+                after = Add(n, one)
+                going = Less(after, count)
+                entry = Gather(x, t)
+                fed = Gemm(entry, w, wb)
+                kept = Gemm(h, u, ub)
+                fz, fr, fn = Split<axis=1, num_outputs=3>(fed)
+                kz, kr, kn = Split<axis=1, num_outputs=3>(kept)
+                sz = Add(fz, kz)
+                sr = Add(fr, kr)
+                z = Sigmoid(sz)
+                r = Sigmoid(sr)
+                scaled = Mul(r, kn)
+                sn = Add(fn, scaled)
+                candidate = Tanh(sn)
+                rest = Sub(unit, {mix})
+                old = Mul(z, h)
+                fresh = Mul(rest, candidate)
+                new = Add(old, fresh)
+                out = Identity(new)
+            }}>
+        }}""",
+        zero=0,
+        one=1,
+        unit=1.0,
+        wb=rand(48),
+        ub=rand(48, seed=1),
+        w=rand(8, 48),
+        u=rand(16, 48) / 4,
+    )
+
+
+@pytest.mark.parametrize("steps", ["n", 3])
+def test_a_loop_around_a_gru_cell_becomes_the_layer(steps):
+    model = looped_gru(steps)
+    feeds = [random_feeds(model, n=n) for n in (1, 5)]
+    assert "GRU" in layers(check(model, *feeds, input_shapes={"x": [steps, 2, 8]}))
+
+
+@pytest.mark.parametrize("change", [{"step": "zero"}, {"mix": "r"}])
+def test_a_loop_that_only_resembles_a_gru_is_unrolled(change):
+    assert "GRU" not in layers(check(looped_gru(3, **change)))

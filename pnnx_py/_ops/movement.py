@@ -109,9 +109,10 @@ def _all_pads(pad: Shape, rank: int) -> Shape:
 _PAD_MODES: dict[str, Any] = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
-@define_operator("F.pad", _padded, spell={"pad": _all_pads}, layout=Along(_padded_axes, _moved_pads))
+@define_operator("F.pad", _padded, symbolic=True, spell={"pad": _all_pads}, layout=Along(_padded_axes, _moved_pads))
 def pad_(input: Array, *, pad: tuple[int, ...], mode: str = "constant", value: float = 0.0) -> Any:
-    fill: Any = {"constant_values": value} if mode == "constant" else {}
+    whole = input.dtype == object and float(value).is_integer()  # sizes stay integers
+    fill: Any = {"constant_values": np.array(int(value), object) if whole else value} if mode == "constant" else {}
     return np.pad(input, pad_pairs(pad, input.ndim), _PAD_MODES[mode], **fill)
 
 

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, Protocol
 from .._errors import suggestion
 from .._ir.dims import Undecided
 from .._ir.schema import SCHEMAS, find_schema
-from . import control, indices, values  # noqa: F401 (`control` and `indices` register functions)
+from . import cells, control, indices, values  # noqa: F401 (the first three register functions)
 from .functions import CONSTANTS, FUNCTIONS
 from .pattern import Env
 from .source import Text

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Dim, bounds, product
+from .._ir.dims import LARGEST_SIZE, Dim, Sym, bounds, minimum, product, substitute
 from .._ir.graph import Operand
 from .._ir.schema import Array
+from .._ir.sizes import at_least, unify
 from .functions import building, define_function
 from .values import Builder
 
@@ -88,6 +89,20 @@ def unexpanded(builder: Builder, x: Operand) -> Any:
             shape = tuple([1 if size == 1 else next(sizes) for size in x.shape])
             return x if shape == x.shape else graph.add("Tensor.reshape", inner, shape=shape)
     return x
+
+
+@define_function
+def cropped(end: Any) -> Any:
+    """`c`, where a slice ends at `-c`, or at the largest integer if `c` is 0. tf2onnx undoes an open padding so."""
+    if not isinstance(end, Sym) or end.denominator != 1:
+        return None
+    whole: Any = sum(round(f / LARGEST_SIZE) * (Sym({m: 1}) if m else 1) for m, f in end.terms.items())
+    crop = whole * LARGEST_SIZE - end
+    if not isinstance(whole, Sym) or np.any(substitute(crop, end.symbols[0].scope.points) < 0):
+        return None
+    at_least(crop, 0, "a crop")
+    unify(whole, 1 - minimum(crop, 1), "the mark of an empty crop")
+    return crop
 
 
 @define_function
