@@ -372,7 +372,10 @@ def test_an_open_padding_is_undone_as_tensorflow_does():
             none = Equal(extra, zero)
             mark = Cast<to=7>(none)
             far = Mul(largest, mark)
-            end = Sub(far, extra)
+            some = Not(none)
+            unmarked = Cast<to=7>(some)
+            cut = Mul(unmarked, extra)
+            end = Sub(far, cut)
             y = Slice(squares, zero, end)
         }""",
         four=[4],

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import LARGEST_SIZE, Dim, Sym, bounds, minimum, product, substitute
+from .._ir.dims import LARGEST_SIZE, Dim, Sym, bounds, minimum, product, respelled, substitute
 from .._ir.graph import Operand
 from .._ir.schema import Array
 from .._ir.sizes import at_least, unify
@@ -100,6 +100,10 @@ def cropped(end: Any) -> Any:
     crop = whole * LARGEST_SIZE - end
     if not isinstance(whole, Sym) or np.any(substitute(crop, end.symbols[0].scope.points) < 0):
         return None
+    # The crop may come multiplied by `min(crop, 1)`.
+    simple = respelled(crop, {atom: 1 for monomial in whole.terms for atom in monomial})
+    if not np.any(substitute(simple - crop, end.symbols[0].scope.points)):
+        crop = unify(crop, simple, "two forms of a crop")
     at_least(crop, 0, "a crop")
     unify(whole, 1 - minimum(crop, 1), "the mark of an empty crop")
     return crop
