@@ -100,6 +100,18 @@ def test_a_plug_in_adds_an_operator_rules_a_pass_and_a_layer(tmp_path):
     assert json.loads((tmp_path / "custom_operator.ncnn.json").read_text())["custom_layers"] == ["StarRelu"]
 
 
+def test_the_quick_start_and_end_lose_nothing_of_a_plug_in(tmp_path):
+    env = installed(tmp_path, "late:register")
+    (tmp_path / "site" / "late.py").write_text(
+        "import atexit, onnx, random\n"
+        "def register(pipeline):\n"
+        "    print(onnx.checker.check_model.__name__, random.choice([7]))\n"
+        "    atexit.register(print, 'at exit')\n"
+    )
+    done = pnnx("convert", EXAMPLES / "classifier.onnx", "--output-dir", tmp_path, "--quiet", env=env)
+    assert done.stdout == "check_model 7\nat exit\n"
+
+
 def test_a_broken_plug_in_is_named(tmp_path):
     assert "plug-in gone:register failed" in pnnx("passes", status=1, env=installed(tmp_path, "gone:register")).stderr
 
