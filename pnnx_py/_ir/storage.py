@@ -4,7 +4,12 @@ Large weights are views of mapped files. A page that has been read counts as the
 given back, so whatever reads a weight says so with `note_read`.
 """
 
+import contextlib
+import math
 import mmap
+import os
+import shutil
+import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +25,7 @@ _LARGE = 1 << 18
 _READ_BUDGET = 4 << 20
 _HELD_BUDGET = 256 << 20
 _SPILL_FILE = 1 << 30
+_READ_AHEAD = 1 << 30  # a larger file might leave the system's cache before its turn comes
 
 
 class _Store:
@@ -87,6 +93,17 @@ class _Store:
 store = _Store()
 
 
+def read_ahead(path: Path) -> None:
+    """Brings a file into the system's cache while other work goes on. Its faults are left for the reader to report."""
+
+    def read() -> None:
+        with contextlib.suppress(OSError):
+            if MAPPED_FROM <= path.stat().st_size <= _READ_AHEAD:
+                shutil.copyfile(path, os.devnull)
+
+    threading.Thread(target=read, daemon=True).start()
+
+
 def chunks(array: Array) -> Iterator[Array]:
     """Runs of rows, so that a weight that is a view of another is never copied whole."""
     array = np.atleast_1d(array)
@@ -98,6 +115,6 @@ def chunks(array: Array) -> Iterator[Array]:
 
 def peak(array: Array) -> float:
     """The largest finite magnitude."""
-    in_order = array.transpose(np.argsort(array.strides)[::-1])
+    in_order = array if array.flags.c_contiguous else array.transpose(np.argsort(array.strides)[::-1])
     peaks = [max(chunk.max(), -chunk.min()) for chunk in chunks(in_order)]
-    return float(max(peaks) if np.isfinite(peaks).all() else np.abs(array[np.isfinite(array)]).max(initial=0))
+    return float(max(peaks) if all(map(math.isfinite, peaks)) else np.abs(array[np.isfinite(array)]).max(initial=0))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
 from .._ir.graph import Graph
 from .._ir.schema import PROVIDERS, Schema
+from .._ir.storage import read_ahead
 
 if TYPE_CHECKING:
     import onnx
@@ -32,6 +33,8 @@ def read(model: Model, input_shapes: InputShapes) -> Graph:
         from .pnnx_graph import read_pnnx
 
         return read_pnnx(Path(model), input_shapes)
+    if isinstance(model, str | PathLike):
+        read_ahead(Path(model))  # while onnx is imported
     from .onnx_graph import read_onnx
 
     return read_onnx(*open_model(model), input_shapes)
