@@ -44,6 +44,11 @@ def test_users_rules_come_before_the_built_in_ones(rules, stage, match, replacem
     assert_gives(model_of(RELU), pipeline, np.maximum(X, 0))
 
 
+def test_an_operator_named_in_a_comment_is_no_part_of_the_match(rules):
+    pipeline = rules("stage optimize\nrule mine\n  match y = F.relu(x)\n  # not y = F.gelu(x)\n  replace y = -x")
+    assert_gives(model_of(RELU), pipeline, -X)
+
+
 def test_a_custom_domain_with_several_results_and_a_guard(rules):
     pipeline = rules("""stage raise
 rule halves

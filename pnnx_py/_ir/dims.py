@@ -266,7 +266,7 @@ def symbols_of(dims: Iterable[object]) -> list[Symbol]:
 
 
 def is_static(dims: Iterable[object]) -> bool:
-    return not any(isinstance(dim, Sym) for dim in dims)
+    return Sym not in map(type, dims)
 
 
 def named_sizes(dims: Iterable[Dim]) -> list[int | str]:
@@ -275,14 +275,13 @@ def named_sizes(dims: Iterable[Dim]) -> list[int | str]:
 
 
 def product(dims: Iterable[Dim]) -> Dim:
-    total: Dim = 1
-    for dim in dims:
-        total = total * dim
-    return total
+    return math.prod(dims)
 
 
 def bounds(dim: Any) -> tuple[Any, Any]:
     """An interval that holds `dim` at every size."""
+    if type(dim) is int:
+        return dim, dim
     low = high = 0
     for monomial, factor in _terms(dim).items():
         ends = [factor, factor]

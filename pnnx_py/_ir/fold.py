@@ -49,8 +49,8 @@ def fold(
     """The operator's results, if they can be known now."""
     if schema.evaluate is None:
         return None
-    known = all(x is None or x.value is not None for x in inputs)
-    if not known and not all(0 in output.shape for output in outputs):
+    known = not [x for x in inputs if x and x.value is None]
+    if not known and [output for output in outputs if 0 not in output.shape]:
         return None
     shapes: list[Any] = [output.shape for output in outputs]
     if not all(map(is_static, shapes)) or not is_static(flattened(params.values())):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,7 +61,7 @@ class Operand:
 
     @property
     def rank(self) -> int:
-        return len(self.shape)
+        return len((self.descriptor or self._described()).shape)
 
     def __repr__(self) -> str:
         return f"<{self.name or 'operand'}{f' {self.dtype}{list(self.shape)}' if self.descriptor else ''}>"
@@ -80,12 +80,12 @@ class Operator:
 
     @property
     def schema(self) -> Schema | None:
-        return find_schema(self.type)
+        return SCHEMAS.get(self.type) or find_schema(self.type)
 
     @property
     def operands(self) -> list[Operand]:
         """The inputs that are present."""
-        return [operand for operand in self.inputs if operand]
+        return list(filter(None, self.inputs))
 
     @property
     def origin(self) -> Origin:
@@ -122,9 +122,7 @@ class Graph:
         self.watch: Callable[[Any, Operand, Operand], None] | None = None  # sees a rule, a result and its replacement
         self._operators: dict[Operator, None] = {}
         self._order: list[Operator] | None = None  # until an edge changes
-        self._origins: tuple[Origin, ...] = ()
-        self._exact = False
-        self._created: list[Operator] | None = None
+        self._derivation: _Derivation | None = None
         self._suspects: list[Operator | None] = []
 
     def __repr__(self) -> str:
@@ -186,8 +184,8 @@ class Graph:
         if values is None:
             outputs = [Operand(descriptor) for descriptor in descriptors]
             operator = self.link(type_, operands, outputs, params)
-            integral = any(x and x.dtype.kind in "iu" for x in (*operands, *outputs))
-            operator.exact |= integral if schema.exact is None else schema.exact
+            kinds = {x.dtype.kind for x in (*operands, *outputs) if x}
+            operator.exact |= not kinds.isdisjoint("iu") if schema.exact is None else schema.exact
         else:
             outputs = [self.constant(value, descriptor.dtype) for value, descriptor in zip(values, descriptors)]
         return outputs[0] if isinstance(inferred, Descriptor) else tuple(outputs)
@@ -210,41 +208,24 @@ class Graph:
         """Adds an operator as it is, with no schema: for readers."""
         _limits.check(len(self._operators), _limits.NODES, "operators in the graph")
         operator = Operator(type_, inputs, params)
-        operator.outputs, operator.origins = tuple(outputs), self._origins
-        for operand in operator.operands:
-            operand.readers[operator] = None
+        operator.outputs = tuple(outputs)
+        for operand in inputs:
+            if operand:
+                operand.readers[operator] = None
         for operand in outputs:
             operand.producer = operator
-        operator.exact = self._exact
         self._operators[operator] = self._order = None
         self.types.add(type_)
-        if self._created is not None:
-            self._created.append(operator)
+        if self._derivation:
+            self._derivation.adopt(operator)
         return operator
 
-    @contextmanager
-    def deriving(self, *sources: Operator, exact: bool = False) -> Iterator[list[Operator]]:
+    def deriving(self, *sources: Operator, exact: bool = False) -> AbstractContextManager[list[Operator]]:
         """Operators added inside come from `sources`, and are listed in what this yields.
 
         Nothing is removed before the outermost block ends, so results may wait there for their readers.
         """
-        outer = self._origins, self._exact, self._created
-        if len(sources) == 1:
-            self._origins, self._exact = sources[0].origins, exact or sources[0].exact
-        else:
-            origins = dict.fromkeys([origin for source in sources for origin in source.origins])
-            self._origins = tuple(origins)[:16]  # a chain folded step by step must not take quadratic time
-            self._exact = exact or any(source.exact for source in sources)
-        created: list[Operator] = []
-        self._created = created
-        try:
-            yield created
-        finally:
-            self._origins, self._exact, self._created = outer
-            if self._created is not None:
-                self._created += created
-            else:
-                self.prune(created)
+        return _Derivation(self, sources, exact)
 
     def replace(self, old: Operand, new: Operand, *, same_dtype: bool = True) -> None:
         """Makes the readers of `old` read `new`, and removes what is then unread."""
@@ -286,7 +267,7 @@ class Graph:
         """Removes the operators, among `suspects` or all, that no output depends on."""
         pending, self._order = self._suspects, None
         pending += self._operators if suspects is None else suspects
-        while pending and self._created is None:
+        while pending and not self._derivation:
             operator = pending.pop()
             if operator not in self._operators or operator.type in (INPUT, OUTPUT):
                 continue
@@ -302,18 +283,16 @@ class Graph:
         entered: set[Operator] = set()
         stack = [*reversed(self._operators), *reversed(self.outputs)]
         while stack:
-            operator = stack[-1]
-            if operator in order:
-                stack.pop()
+            if (operator := stack.pop()) in order:
                 continue
             waiting = [x.producer for x in operator.inputs if x and x.producer and x.producer not in order]
             if not waiting:
-                order[stack.pop()] = None
+                order[operator] = None
             elif operator in entered:
                 raise self._cycle_error()
             else:
                 entered.add(operator)
-                stack += reversed(waiting)
+                stack += (operator, *reversed(waiting))
         return list(order)
 
     def _cycle_error(self) -> ModelError:
@@ -321,6 +300,36 @@ class Graph:
 
         names = [operator.origin.name for operator, _ in networkx.find_cycle(self.to_networkx())]
         return ModelError(f"the graph has a cycle through {listing(names)}")
+
+
+class _Derivation:
+    """A `deriving` block. Most are entered for a rule that then declines, so nothing is worked out in advance."""
+
+    __slots__ = ("created", "exact", "graph", "outer", "sources")
+
+    def __init__(self, graph: Graph, sources: tuple[Operator, ...], exact: bool) -> None:
+        self.graph, self.sources, self.exact = graph, sources, exact
+        self.created: list[Operator] = []
+
+    def __enter__(self) -> list[Operator]:
+        self.outer, self.graph._derivation = self.graph._derivation, self
+        return self.created
+
+    def __exit__(self, *_: object) -> None:
+        self.graph._derivation = self.outer
+        if self.outer:
+            self.outer.created += self.created
+        elif self.created or self.graph._suspects:
+            self.graph.prune(self.created)
+
+    def adopt(self, operator: Operator) -> None:
+        self.created.append(operator)
+        operator.exact = self.exact
+        for source in self.sources:
+            operator.origins += source.origins
+            operator.exact |= source.exact
+        if len(self.sources) > 1:  # capped, so that a chain folded step by step does not take quadratic time
+            operator.origins = tuple(dict.fromkeys(operator.origins))[:16]
 
 
 def _made_for(operand: Operand) -> set[Operator | None]:

@@ -31,9 +31,9 @@ def unify(a: Dim, b: Dim, what: str = "sizes") -> Dim:
 
 def at_least(dim: Dim, least: Dim, what: str) -> Dim:
     """`dim`, which an operator needs to be `least` or more."""
-    if known_at_least(least, dim + 1):
-        raise ShapeError(f"{what} is {dim}, but must be at least {least}")
     if not known_at_least(dim, least):
+        if known_at_least(least, dim + 1):
+            raise ShapeError(f"{what} is {dim}, but must be at least {least}")
         _scope((dim, least)).assume(Assumption(dim, ">=", least))
     return dim
 
@@ -51,6 +51,8 @@ def presumed_negative(dim: Dim) -> bool:
 
 def broadcast(*shapes: Shape) -> Shape:
     """NumPy's rule. An open size is taken to be the other side's, not 1."""
+    if shapes.count(shapes[0]) == len(shapes):
+        return tuple(shapes[0])
     rank = max(map(len, shapes))
     result: list[Dim] = [1] * rank
     for shape in shapes:

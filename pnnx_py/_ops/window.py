@@ -44,11 +44,13 @@ def both_ends(padding: Shape, n: int) -> tuple[Shape, Shape]:
 
 def _window_count(size: Any, kernel: int, stride: int, dilation: int, before: Any, after: Any, *, ceil: bool) -> Dim:
     """How many windows fit along one axis. Rounding up adds none that would start past the data."""
-    expect(all(n > 0 for n in (kernel, stride, dilation)), "kernel, stride and dilation must be positive")
+    expect(kernel > 0 and stride > 0 and dilation > 0, "kernel, stride and dilation must be positive")
     reach = dilation * (kernel - 1)
     if ceil:
         after = minimum(after + stride - 1, reach)
     count = (size + before + after - reach - 1) // stride + 1
+    if isinstance(count, int) and count > 0:
+        return count
     return at_least(count, 1, f"the output size for an input of {size} and a kernel of {kernel}")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from .. import _limits
 from .._errors import PassError, Refusal
 from .._ir.fold import fold
-from .._ir.graph import Graph, Operand, Operator
+from .._ir.graph import INPUT, Graph, Operand, Operator
 from .index import RuleIndex, Shortlists
 from .rule import Rule
 from .values import Builder
@@ -25,14 +25,16 @@ def rewrite(graph: Graph, rules: RuleIndex, *, backward: bool = False) -> None:
     with np.errstate(all="ignore"):
         while pending or wide:
             operator = pending.pop() if pending else wide.popitem()[0]
-            if operator not in graph or not operator.outputs:
+            if operator not in graph or operator.type == INPUT or not operator.outputs:
                 continue
             candidates = graph.target.stand_ins(operator) or shortlists[operator]
-            inputs, size, fired = operator.operands, len(graph), None
-            if not candidates and any(x.producer for x in inputs):
+            # A rewrite may have made all of its inputs constant.
+            foldable = not [x for x in operator.inputs if x and x.value is None]
+            if not candidates and not foldable:
                 continue
+            inputs, size, fired = operator.operands, len(graph), None
             with graph.deriving(operator) as created:
-                results = _fold(graph, operator)
+                results = _fold(graph, operator) if foldable else None
                 if results is None:
                     fired, results = try_rules(operator, candidates, Builder(graph))
             if results is None:
@@ -59,9 +61,7 @@ def try_rules(operator: Operator, rules: Iterable[Rule], builder: Builder) -> tu
 
 
 def _fold(graph: Graph, operator: Operator) -> list[Operand] | None:
-    """A rewrite may have made all of an operator's inputs constant."""
-    schema = operator.schema
-    if schema is None or any(x and x.value is None for x in operator.inputs):
+    if (schema := operator.schema) is None:
         return None
     values = fold(schema, operator.inputs, operator.params, [x.descriptor for x in operator.outputs if x.descriptor])
     results = [graph.constant(value, old.dtype) for old, value in zip(operator.outputs, values or [])]

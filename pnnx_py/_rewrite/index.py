@@ -30,12 +30,9 @@ class Entry:
         return Rule(self.source, self._definitions)
 
     def could_start_at(self, type_: str) -> bool:
-        """May err towards yes."""
-        text = self.source.match
-        if type_ not in text and not (type_ in _INFIX and _INFIX[type_] in text):
-            return "rule" in self.__dict__
-        root = _ONE_CALL.fullmatch(text.rpartition("\n")[2])
-        return not root or root[1] == type_ or "rule" in self.__dict__
+        """Of an entry whose text names the type. May err towards yes."""
+        root = _ONE_CALL.fullmatch(self.source.match.rpartition("\n")[2])
+        return not root or root[1] == type_
 
     @functools.cached_property
     def needed_types(self) -> frozenset[str]:
@@ -48,18 +45,24 @@ class RuleIndex:
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
+        # Users' rules come compiled, since their text may name an operator in other ways.
+        self._texts = [(entry, None if "rule" in vars(entry) else entry.source.match) for entry in entries]
         self._near: dict[str, list[Entry]] = {}
         self._rooted: dict[str, list[Rule]] = {}
 
     def __getitem__(self, type_: str) -> list[Rule]:
         if type_ not in self._rooted:
-            rules = (entry.rule for entry in self.near(type_))
-            self._rooted[type_] = [rule for rule in rules if any(root.type == type_ for root in rule.roots)]
+            self._rooted[type_] = _rooted_at(type_, self.near(type_))
         return self._rooted[type_]
 
     def near(self, type_: str) -> list[Entry]:
         if type_ not in self._near:
-            self._near[type_] = [entry for entry in self.entries if entry.could_start_at(type_)]
+            symbol = _INFIX.get(type_, type_)
+            self._near[type_] = [
+                entry
+                for entry, text in self._texts
+                if text is None or ((type_ in text or symbol in text) and entry.could_start_at(type_))
+            ]
         return self._near[type_]
 
 
@@ -69,17 +72,28 @@ class Shortlists:
     def __init__(self, index: RuleIndex, types: set[str]) -> None:
         self._index, self._types = index, types
         self._lists: dict[tuple[object, ...], list[Rule]] = {}
+        self._rules: dict[str, list[Rule]] = {}
         self._awaited: set[str] = set()  # types that would complete a match that was ruled out
 
     def __getitem__(self, operator: Operator) -> list[Rule]:
         if not self._awaited.isdisjoint(self._types):
-            self._lists, self._awaited = {}, set()
-        type_, sources = key = operator.type, tuple(map(source_of, operator.inputs))
-        if key not in self._lists:
-            entries = self._index.near(type_)
-            self._awaited.update(*[entry.needed_types - self._types for entry in entries])
-            rules = [entry.rule for entry in entries if entry.needed_types <= self._types]
-            self._lists[key] = [
+            self._lists, self._rules, self._awaited = {}, {}, set()
+        if (type_ := operator.type) not in self._rules:
+            self._rules[type_] = self._possible(type_)
+        if not (rules := self._rules[type_]):
+            return rules
+        sources = tuple(map(source_of, operator.inputs))
+        if (type_, sources) not in self._lists:
+            self._lists[type_, sources] = [
                 rule for rule in rules if any(root.type == type_ and root.admits_inputs(sources) for root in rule.roots)
             ]
-        return self._lists[key]
+        return self._lists[type_, sources]
+
+    def _possible(self, type_: str) -> list[Rule]:
+        entries = self._index.near(type_)
+        self._awaited.update(*[entry.needed_types - self._types for entry in entries])
+        return _rooted_at(type_, [entry for entry in entries if entry.needed_types <= self._types])
+
+
+def _rooted_at(type_: str, entries: list[Entry]) -> list[Rule]:
+    return [entry.rule for entry in entries if type_ in entry.rule.root_types]

@@ -19,11 +19,15 @@ def builtin_folder() -> Path:
     return Path(str(importlib.resources.files("pnnx_py.patterns")))
 
 
+def _builtin_files() -> list[tuple[str, Path]]:
+    folder = builtin_folder()
+    start = len(folder.parts)
+    return [("/".join(path.parts[start:]), path) for path in sorted(folder.rglob(f"*{SUFFIX}"))]
+
+
 @functools.cache
 def _builtin(*, of_pnnx: bool = False) -> tuple[dict[str, list[Entry]], Definitions]:
-    folder = builtin_folder()
-    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob(f"*{SUFFIX}"))}
-    files = {name: read_file(path) for name, path in paths.items() if name.startswith(f"{PNNX_RULES}/") == of_pnnx}
+    files = {name: read_file(path) for name, path in _builtin_files() if name.startswith(f"{PNNX_RULES}/") == of_pnnx}
     definitions = _definitions(files.values(), builtin_definitions() if of_pnnx else None)
     return {name: [Entry(rule, definitions) for rule in file.rules] for name, file in files.items()}, definitions
 

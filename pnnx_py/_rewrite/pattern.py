@@ -227,20 +227,23 @@ class Call(Term):
                 yield env
             return
         for order in self.orders(subject.inputs):
-            if self._fits(order):
-                for found in _match_all([pair for pair in zip(self.inputs, order) if pair[0]], env):
+            if (pairs := self._input_pairs(order)) is not None:
+                for found in _match_all(pairs, env):
                     if not self.rest and self.unmentioned(subject):
                         return
                     if (own := self._own_names(subject, found)) is not None:
-                        yield from _match_all(self._parameter_pairs(subject), own)
+                        yield from _match_all(tests, own) if (tests := self._parameter_pairs(subject)) else (own,)
 
-    def _fits(self, operands: tuple[Operand | None, ...]) -> bool:
+    def _input_pairs(self, operands: tuple[Operand | None, ...]) -> list[tuple[Term, Operand | None]] | None:
+        pairs = []
         for term, operand in zip(self.inputs, operands):
             if (operand is None) != (term is None) and type(term) is not Optional:
-                return False
+                return None
             if type(term) is Number and operand and self._adds_axes(operand, operands):
-                return False
-        return True
+                return None
+            if term:
+                pairs.append((term, operand))
+        return pairs
 
     def _adds_axes(self, constant: Operand, operands: tuple[Operand | None, ...]) -> bool:
         """A constant that does so by broadcasting is more than a number."""
@@ -263,12 +266,14 @@ class Call(Term):
         return [inputs, inputs[::-1]] if count == 2 and self.schema and self.schema.commutative else [inputs]
 
     def _parameter_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
-        return [(term, subject.params.get(name)) for name, term in self.params.items()]
+        """Those that are more than a name."""
+        return [(term, subject.params.get(name)) for name, term in self.params.items() if type(term) is not Capture]
 
     def _own_names(self, subject: Operator, env: Env) -> Env | None:
-        """With the operator itself, its outputs and what the stars take; None if one of those is bound otherwise."""
+        """With the operator, its outputs, named parameters and what the stars take; None if one is bound otherwise."""
         outputs = subject.outputs + (None,) * (len(self.outputs) - len(subject.outputs))
         pairs: list[tuple[str, Any]] = list(zip(self.outputs, outputs))
+        pairs += [(term.name, subject.params.get(name)) for name, term in self.params.items() if type(term) is Capture]
         if self.more_outputs:
             pairs.append((self.more_outputs, outputs[len(self.outputs) :]))
         if self.more_inputs:
@@ -333,8 +338,9 @@ class Pattern(NamedTuple):
         return list(found)
 
     def names(self) -> set[str]:
-        names = {getattr(term, "name", None) for term in self.terms()}
-        for call in (term for term in self.terms() if isinstance(term, Call)):
+        terms = self.terms()
+        names = {getattr(term, "name", None) for term in terms}
+        for call in (term for term in terms if isinstance(term, Call)):
             names |= {*call.outputs, call.more_inputs, call.more_outputs, call.rest}
         return {name for name in names if name and name != IGNORED}
 

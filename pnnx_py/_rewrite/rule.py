@@ -40,6 +40,7 @@ class Rule:
         self._compiler = Compiler(set(self.constants), self.stage, definitions, source.head)
         self._compile_match(clauses[0], self._compiler)
         self.roots = self.pattern.root.roots()
+        self.root_types = {root.type for root in self.roots}
 
     @functools.cached_property
     def body(self) -> Body:

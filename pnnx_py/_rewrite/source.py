@@ -15,6 +15,7 @@ STAGES = ("raise", "optimize", "decompose", "lower", "finish")
 _CLAUSES = ("for", "match", "shared", "exact", "let", "when", "replace", "refuse", "example", "reject")
 # A line, with the blank ones, the comments and the more deeply indented ones that follow it.
 _BLOCK = re.compile(r"^([^\S\n]*+)([^\s#].*)((?:\n(?:\1[^\S\n].*|[^\S\n]*+(?:#.*|$)))*+)", re.MULTILINE)
+_COMMENT = re.compile(r"\n\s*#.*")
 
 
 class Text(NamedTuple):
@@ -47,18 +48,20 @@ class Clause(NamedTuple):
 
     def statements(self) -> list[Text]:
         """Deeper indentation continues a statement."""
-        return [self.joined] if self.head.text else [Clause("", *block).joined for block in self._blocks()]
+        if self.head.text:
+            return [self.joined]
+        return [Clause("", Text(self.head.file, line, text), body).joined for line, text, body in self._blocks()]
 
     def children(self) -> Iterator["Clause"]:
-        for head, body in self._blocks():
-            keyword, _, text = head.text.partition(" ")
-            yield Clause(keyword, head.holding(text.strip()), body)
+        for line, head, body in self._blocks():
+            keyword, _, text = head.partition(" ")
+            yield Clause(keyword, Text(self.head.file, line, text.lstrip()), body)
 
-    def _blocks(self) -> Iterator[tuple[Text, str]]:
-        line, position = self.head.line, 0
-        for found in _BLOCK.finditer(self.body):
-            line, position = line + self.body.count("\n", position, found.start()), found.start()
-            yield Text(self.head.file, line, found[2].rstrip()), found[3]
+    def _blocks(self) -> Iterator[tuple[int, str, str]]:
+        body, line, position = self.body, self.head.line, 0
+        for found in _BLOCK.finditer(body):
+            line, position = line + body.count("\n", position, found.start()), found.start()
+            yield line, found[2].rstrip(), found[3]
 
 
 class RuleSource(NamedTuple):
@@ -68,7 +71,7 @@ class RuleSource(NamedTuple):
     stage: str
     written: Clause
     family: dict[str, str]
-    match: str  # its match, a statement on each line, from which the index guesses where it could fire
+    match: str  # its match less the comments, from which the index guesses where it could fire
 
     @property
     def head(self) -> Text:
@@ -150,12 +153,14 @@ def _family(stage: str, rule: Clause) -> list[RuleSource]:
     name, _, inline = head.text.partition(" ")
     if not name.isidentifier():
         raise head.error(f"a rule needs a name of letters, digits and underscores, not {name!r}")
-    loops, match = [head.holding(loop) for loop in re.split(r"(?:^|\s)for ", inline) if loop.strip()], ""
+    loops, match = [head.holding(loop) for loop in f" {inline}".split(" for ") if loop.strip()], ""
     for clause in rule.children():
         if not _is_loop(clause):
-            match = "\n".join(statement.text for statement in clause.statements())
+            match = _COMMENT.sub("", clause.head.text + clause.body).strip()
             break
         loops.append(clause.joined)
+    if not loops:
+        return [RuleSource(name, stage, rule, {}, match)]
     choices = list(map(_members, loops))
     if math.prod(map(len, choices)) > _limits.FAMILY_MEMBERS:
         raise head.error(f"the family is past the limit of {_limits.FAMILY_MEMBERS} members")

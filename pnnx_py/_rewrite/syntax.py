@@ -1,6 +1,7 @@
 """Parsing a statement of the language with Python's parser. Nothing is ever executed by Python."""
 
 import ast
+import functools
 import re
 import warnings
 
@@ -27,13 +28,19 @@ def desugar(text: str) -> str:
 
 
 def without_weight_sigils(text: str) -> str:
-    return re.sub(r"(?<=[(,])(\s*)@(?=\w+\s*=[^=])", r"\1", text)
+    return re.sub(r"(?<=[(,])(\s*)@(?=\w+\s*=[^=])", r"\1", text) if "@" in text else text
+
+
+@functools.lru_cache(4096)  # the members of a family share most of their statements
+def _statements(text: str) -> list[ast.stmt]:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(re.sub(r"^(\*\w+)\s*=", r"\1, =", text) if text.startswith("*") else text).body
 
 
 def parse(where: Text, text: str) -> ast.stmt:
+    """The tree is shared, and must not be edited."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(re.sub(r"^(\*\w+)\s*=", r"\1, =", text)).body
+        body = _statements(text)
     except (SyntaxError, ValueError) as error:
         raise where.error(f"{getattr(error, 'msg', error)} in `{where.text[:80]}`") from error
     except (RecursionError, MemoryError) as error:

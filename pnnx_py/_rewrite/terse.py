@@ -64,12 +64,14 @@ def assemble(where: Text, statements: list[Term]) -> Pattern:
     if not statements or not statements[-1].roots():
         raise where.error("a match must end with an operator")
     pattern = Pattern(statements[-1], [])
+    terms = pattern.terms()
     for statement in reversed(statements):
-        if not set(statement.roots()) & set(pattern.terms()):
+        if set(statement.roots()).isdisjoint(terms):
             if len(statement.roots()) != 1:
                 raise where.error("a statement that no other reads must be a single operator")
             pattern.others.append(statement.roots()[0])
-    if sum(isinstance(term, Call) for term in pattern.terms()) > _limits.PATTERN_OPERATORS:
+            terms = pattern.terms()
+    if sum(isinstance(term, Call) for term in terms) > _limits.PATTERN_OPERATORS:
         raise where.error(f"the match is past the limit of {_limits.PATTERN_OPERATORS} operators")
     return pattern
 
@@ -88,7 +90,7 @@ class TerseMatch:
         node = parse(where, desugar(where.text))
         if not isinstance(node, ast.Assign) or len(node.targets) != 1:
             raise where.error("expected `y = operator(x, ...)`")
-        targets = node.targets[0].elts if isinstance(node.targets[0], ast.Tuple) else node.targets
+        targets = list(node.targets[0].elts if isinstance(node.targets[0], ast.Tuple) else node.targets)
         more = self.take_starred(targets)
         names, term = list(map(self.name, targets)), self.operand(node.value)
         for name in (self.free | self.defined.keys()).intersection(names) - {IGNORED}:
@@ -162,6 +164,8 @@ class TerseMatch:
         return literal(self.compiler.where, schema, key, self.value(node))
 
     def value(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.Constant):
+            return node.value
         return run([(self.compiler.where, self.compiler.compile(node))], {**self.constants, BUILDER: Builder(Graph())})
 
     def number(self, node: ast.expr) -> float:

@@ -18,7 +18,7 @@ from .terse import assemble, checked_call, literal
 
 
 def is_verbatim(clause: Clause) -> bool:
-    return bool(clause.lines) and clause.lines[0].text == MAGIC
+    return MAGIC in clause.head.text + clause.body and [line.text for line in clause.lines[:1]] == [MAGIC]
 
 
 def _read(clause: Clause) -> list[tuple[Text, Line]]:
