@@ -23,6 +23,7 @@ PASSES = (
     RulePass("fuse", "optimize", ("optimize/fuse", "optimize/simplify")),
     RulePass("fold", "optimize", ("optimize/fold", "optimize/simplify")),
     RulePass("make_planar", "optimize", ("optimize/planar", "optimize/simplify")),
+    RulePass("spare_copies", "optimize", ("optimize/copies",)),
     Pass("slice_early", slice_early),
     RulePass("decompose", "decompose", ("decompose", "optimize/simplify"), required=True),
     Pass("compute_sizes", compute_sizes, required=True),

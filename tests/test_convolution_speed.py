@@ -47,3 +47,33 @@ def test_a_split_is_one_slice(axis, sizes):
 def test_crops_that_leave_a_gap_stay_crops():
     text = "(float[1,48,6,7] x) => (a, c) { a, b, c = Split<axis=1, num_outputs=3>(x) }"
     assert layers(check(model_of(text))) == ["Crop", "Crop"]
+
+
+@pytest.mark.parametrize(
+    ("reader", "weight", "expected"),
+    [
+        ("MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>(t)", [1], ["Pooling", "Pooling", "Concat"]),
+        ("Conv<strides=[2,2], group=48>(t, k)", [48, 1, 3, 3], ["ConvolutionDepthWise"] * 2 + ["Concat"]),
+        ("Conv(t, k)", [4, 48, 1, 1], ["Convolution", "Convolution", "BinaryOp"]),
+        ("Conv(t, k)", [16, 48, 1, 1], ["Concat", "Convolution"]),
+    ],
+)
+def test_what_shrinks_a_concatenation_reads_its_parts(reader, weight, expected):
+    text = f"(float[1,32,8,7] a, float[1,16,8,7] b) => (y) {{ t = Concat<axis=1>(a, b)  y = {reader} }}"
+    assert layers(check(model_of(text, k=rand(*weight)))) == expected
+
+
+def test_a_norm_is_folded_before_its_convolution_is_split():
+    text = """(float[1,16,h,w] a, float[1,16,h,w] b) => (y) {
+        t = Concat<axis=1>(a, b)  u = Conv(t, k)  y = BatchNormalization(u, c, c, c, v) }"""
+    model = model_of(text, k=rand(4, 32, 1, 1), c=rand(4), v=1 + rand(4) ** 2)
+    assert layers(check(model, random_feeds(model, h=3, w=5))) == ["Convolution", "Convolution", "BinaryOp"]
+
+
+@pytest.mark.parametrize(("channels", "widened"), [(58, 64), (18, 20), (36, 36)])
+def test_odd_channels_inside_a_block_are_widened(channels, widened):
+    text = f"""(float[1,16,6,7] x) => (y) {{
+        a = Conv(x, w, c)  b = Sigmoid(a)  t = Conv<pads=[1,1,1,1], group={channels}>(b, v, c)  y = Conv(t, k) }}"""
+    weights = {"w": rand(channels, 16, 1, 1), "v": rand(channels, 1, 3, 3), "k": rand(16, channels, 3, 3)}
+    graph = check(model_of(text, c=rand(channels), **weights)).graph
+    assert [layer.params["num_output"] for layer in graph if "num_output" in layer.params] == [widened, widened, 16]
