@@ -77,3 +77,32 @@ def test_odd_channels_inside_a_block_are_widened(channels, widened):
     weights = {"w": rand(channels, 16, 1, 1), "v": rand(channels, 1, 3, 3), "k": rand(16, channels, 3, 3)}
     graph = check(model_of(text, c=rand(channels), **weights)).graph
     assert [layer.params["num_output"] for layer in graph if "num_output" in layer.params] == [widened, widened, 16]
+
+
+def repeating(shape, *repeats):
+    """As `repeat_interleave` is exported. Each repeat is an axis and a count."""
+    lines, weights = ["t0 = Relu(x)"], {}
+    for n, (axis, count) in enumerate(repeats):
+        after = axis + 1
+        lines += [f"u{n} = Unsqueeze(t{n}, axis{n})  v{n} = Tile(u{n}, times{n})  s{n} = Shape(t{n})"]
+        lines += [f"larger{n} = Mul(s{n}, by{n})  t{n + 1} = Reshape(v{n}, larger{n})"]
+        by = [count if a == axis else 1 for a in range(len(shape))]
+        weights |= {f"axis{n}": [after], f"times{n}": [1] * after + [count] + by[after:], f"by{n}": by}
+    header = f"(float[{','.join(map(str, shape))}] x) => (t{len(repeats)})"
+    return model_of(f"{header} {{ {'  '.join(lines)} }}", **weights)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [([1, 16, "h", "w"], [2, 3]), ([2, 16, 3, 5], [3, 2]), ([1, "h", "w", 16], [1, 2]), ([2, 3, 5, 16], [1, 2])],
+)
+def test_repeated_rows_and_columns_are_one_resize(shape, axes):
+    model = repeating(shape, (axes[0], 2), (axes[1], 4))
+    found = layers(check(model, random_feeds(model, h=3, w=5), random_feeds(model, h=1, w=2)))
+    assert found.count("Interp") == 1 and "Tile" not in found
+
+
+@pytest.mark.parametrize("repeats", [[(2, 3), (3, 3)], [(1, 2), (3, 2)], [(2, 2), (2, 2)], [(0, 2), (1, 2)]])
+def test_other_repeats_keep_their_numbers(repeats):
+    model = repeating([1, 16, "h", "w"], *repeats)
+    check(model, random_feeds(model, h=3, w=5), random_feeds(model, h=1, w=2))

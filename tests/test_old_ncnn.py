@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from command import command
-from support import layers, model_of, rand, saved
+from support import check, layers, model_of, rand, random_feeds, saved
 
 import pnnx_py
 
@@ -61,6 +61,12 @@ def test_a_newer_layer_gives_way_to_older_ones():
     newest, older = pnnx_py.convert(flip), pnnx_py.convert(flip, ncnn_version=20250503)
     assert (layers(newest), newest.manifest["ncnn_version"]) == (["Flip"], 20250916)
     assert "Flip" not in layers(older) and older.manifest["ncnn_version"] == 20241226
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_doubling_an_open_size_needs_no_shape_expression(mode):
+    model = model_of(f'(float[1,16,h,w] x) => (y) {{ y = Resize<mode="{mode}">(x, , by) }}', by=[1.0, 1, 2, 4])
+    assert layers(check(model, random_feeds(model, h=3, w=5), ncnn_version=20241226)) == ["Interp"]
 
 
 def test_what_has_no_older_form_is_refused():

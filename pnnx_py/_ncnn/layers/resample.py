@@ -4,12 +4,14 @@ from typing import Any
 
 from ..._ir.dims import Shape, known_at_least
 from ..._ops.define import expect
-from ..layer import Since, define_layer, integer, sizes
+from ..layer import Since, define_layer, integer, real, sizes
 
 
 def _interp(x: Shape, *_: Shape, size_expr: Shape | None, **p: Any) -> Shape:
-    """Of a 2-D Mat, only the width changes."""
+    """Of a 2-D Mat, only the width changes. Scales are whole numbers."""
     expect(len(x) in (2, 3), "Interp is used on [c, w] and [c, h, w] only")
+    if p["height_scale"]:
+        return (x[0], x[1] * int(p["height_scale"]), x[2] * int(p["width_scale"]))
     return (x[0], *(size_expr[::-1] if size_expr else (p["output_height"], p["output_width"]))[1 - len(x) :])
 
 
@@ -21,6 +23,8 @@ define_layer(
     "Interp",
     _interp,
     resize_type=integer(0, 0),
+    height_scale=real(1),
+    width_scale=real(2),
     output_height=integer(3),
     output_width=integer(4),
     align_corner=integer(6, 0),
