@@ -49,11 +49,10 @@ def commands(feeds: dict[str, np.ndarray]) -> dict[str, list[str]]:
     }
 
 
-def run_on_ncnn(sample: Path, *folders: Path) -> list[float] | None:
-    """Each folder's latency, or None if any result is wrong. A bad model can crash ncnn, so it gets a process."""
-    command = [sys.executable, Path(__file__).with_name("latency.py"), sample, *folders]
-    done = subprocess.run(command, capture_output=True, text=True)
-    return None if done.returncode else json.loads(done.stdout)
+def run_on_ncnn(task: str, sample: Path, *folders: Path) -> subprocess.CompletedProcess[str]:
+    """A bad model can crash ncnn, so it gets a process."""
+    command = [sys.executable, Path(__file__).with_name("latency.py"), task, sample, *folders]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 def measure(model: Path, scratch: Path) -> dict[str, Figures]:
@@ -69,10 +68,12 @@ def measure(model: Path, scratch: Path) -> dict[str, Figures]:
         for data in model.parent.glob(f"{model.name}?*"):
             (folder / data.name).symlink_to(data.resolve())
         costs = [run_measured(command, folder) for _ in range(CONVERSIONS)]
-        if all(costs) and run_on_ncnn(sample, folder):
+        if all(costs) and run_on_ncnn("check", sample, folder).returncode == 0:
             figures[name] = min(costs)._asdict()
-    for name, latency in zip(figures, run_on_ncnn(sample, *(scratch / name for name in figures)) or []):
-        figures[name]["latency"] = latency
+    if figures:
+        timed = run_on_ncnn("time", sample, *(scratch / name for name in figures))
+        for name, latency in zip(figures, json.loads(timed.stdout)):
+            figures[name]["latency"] = latency
     return figures
 
 

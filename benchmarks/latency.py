@@ -1,10 +1,9 @@
-"""Checks converted models against a sample, and prints their best latencies, taken in turns on one thread.
+"""Checks converted models against a sample, or prints their latencies on one thread.
 
-python benchmarks/latency.py SAMPLE.npz FOLDER...
+python benchmarks/latency.py check|time SAMPLE.npz FOLDER...
 """
 
 import json
-import math
 import sys
 import time
 from pathlib import Path
@@ -12,7 +11,7 @@ from pathlib import Path
 import ncnn
 import numpy as np
 
-TOLERANCE, LEAST_ROUNDS, LEAST_SECONDS = 1e-2, 7, 2
+TOLERANCE, LOADS, LEAST_ROUNDS, LEAST_SECONDS = 1e-2, 6, 7, 1
 
 
 class Model:
@@ -34,18 +33,34 @@ class Model:
         return time.perf_counter() - start, [np.array(mat) for mat in mats]
 
 
+def rounds(models: list[Model], outputs: int) -> np.ndarray:
+    """Seconds by round and model, less the first round, which fills ncnn's pools."""
+    seconds, end = [], time.perf_counter() + LEAST_SECONDS
+    while len(seconds) <= LEAST_ROUNDS or time.perf_counter() < end:
+        seconds.append([model.run(outputs)[0] for model in models])
+    return np.array(seconds[1:])
+
+
+def latencies(folders: list[Path], inputs: list[np.ndarray], outputs: int) -> np.ndarray:
+    """A shared machine's speed changes by the moment, so a run is compared only with those of its own round.
+
+    Where the weights land in memory matters too, so the models are loaded several times, in both orders.
+    """
+    steps = [1, -1] * (LOADS // 2)
+    seconds = np.concat([rounds([Model(f, inputs) for f in folders[::step]], outputs)[:, ::step] for step in steps])
+    return np.median(seconds[:, 0]) * np.median(seconds / seconds[:, :1], axis=0)
+
+
 def main() -> None:
-    sample = np.load(sys.argv[1])
+    task, sample, folders = sys.argv[1], np.load(sys.argv[2]), list(map(Path, sys.argv[3:]))
     inputs, outputs = ([sample[name] for name in sample if name.startswith(start)] for start in ("in", "out"))
-    models = [Model(Path(folder), inputs) for folder in sys.argv[2:]]
-    for model in models:
-        for got, want in zip(model.run(len(outputs))[1], outputs):
+    if task == "time":
+        print(json.dumps(latencies(folders, inputs, len(outputs)).tolist()))
+        return
+    for folder in folders:
+        for got, want in zip(Model(folder, inputs).run(len(outputs))[1], outputs):
             if not np.abs(got.reshape(want.shape) - want).max() <= TOLERANCE * np.abs(want).max():
                 sys.exit("the result is wrong")
-    best, rounds, end = [math.inf] * len(models), 0, time.perf_counter() + LEAST_SECONDS
-    while (rounds := rounds + 1) <= LEAST_ROUNDS or time.perf_counter() < end:
-        best = [min(seconds, model.run(len(outputs))[0]) for seconds, model in zip(best, models)]
-    print(json.dumps(best))
 
 
 if __name__ == "__main__":
