@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import check, layers, model_of, rand
+from support import check, check_exactly, layers, model_of, rand
 
 import pnnx_py
 
@@ -78,3 +78,9 @@ def test_the_mean_of_integers_is_exact():
 def test_an_integer_constant_that_floats_cannot_hold_is_refused():
     with pytest.raises(pnnx_py.UnsupportedError, match="within 2\\^24"):
         pnnx_py.convert(model_of("(int64[16] x) => (y) { y = Mul(x, prime) }", prime=2654435761))
+
+
+@pytest.mark.parametrize("op_type", ["Abs", "Neg"])
+def test_the_least_int8_wraps_around(op_type):
+    model = model_of(f"(int8[16,16] x) => (y) {{ y = {op_type}(x) }}")
+    check_exactly(model, {"x": np.arange(-128, 128, dtype=np.int8).reshape(16, 16)})
