@@ -98,10 +98,11 @@ def read_ahead(path: Path) -> None:
 
     def read() -> None:
         with contextlib.suppress(OSError):
-            if MAPPED_FROM <= path.stat().st_size <= _READ_AHEAD:
-                shutil.copyfile(path, os.devnull)
+            shutil.copyfile(path, os.devnull)
 
-    threading.Thread(target=read, daemon=True).start()
+    with contextlib.suppress(OSError):
+        if MAPPED_FROM <= path.stat().st_size <= _READ_AHEAD:
+            threading.Thread(target=read, daemon=True).start()
 
 
 def chunks(array: Array) -> Iterator[Array]:
