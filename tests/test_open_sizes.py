@@ -208,6 +208,14 @@ def test_sizes_that_nothing_meets_are_an_error():
         pnnx_py.convert(model)
 
 
+def test_an_open_size_that_must_broadcast_is_refused_with_the_way_out():
+    text = "(float[1,n,16] x) => (y) { longer = Concat<axis=1>(x, rows) y = Sub(longer, x) }"
+    model = model_of(text, rows=rand(1, 3, 16))
+    with pytest.raises(pnnx_py.ShapeError, match=r"Sub.*broadcast as 1.*--input-shape"):
+        pnnx_py.convert(model)
+    check(model, random_feeds(model, n=1), input_shapes={"x": [1, 1, 16]})
+
+
 def test_the_text_form_keeps_rounded_sizes():
     model = model_of(
         """(float[1,n] x) => (y) {

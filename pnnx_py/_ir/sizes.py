@@ -58,9 +58,17 @@ def broadcast(*shapes: Shape) -> Shape:
     for shape in shapes:
         for axis, dim in enumerate(shape, rank - len(shape)):
             if dim != 1 and dim != result[axis]:
-                what = f"shapes {' and '.join(str(list(s)) for s in shapes)}"
-                result[axis] = dim if result[axis] == 1 else unify(result[axis], dim, what)
+                result[axis] = dim if result[axis] == 1 else _met(result[axis], dim, shapes)
     return tuple(result)
+
+
+def _met(a: Dim, b: Dim, shapes: tuple[Shape, ...]) -> Dim:
+    try:
+        return unify(a, b, f"shapes {' and '.join(str(list(s)) for s in shapes)}")
+    except ShapeError as error:
+        if not symbols_of((a, b)):
+            raise
+        raise ShapeError(f"{error}. If an open size is meant to broadcast as 1, fix it with --input-shape") from None
 
 
 def _cancelled(sides: tuple[Any, Any], factor: Dim) -> tuple[Any, Any]:
