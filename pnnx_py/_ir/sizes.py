@@ -7,7 +7,7 @@ import numpy as np
 
 from .._errors import ShapeError
 from .assumptions import Assumption, Sizes
-from .dims import Dim, Shape, Sym, bounds, exact_quotient, known_at_least, product, substitute, symbols_of
+from .dims import Dim, Shape, Sym, bounds, exact_quotient, is_static, known_at_least, product, substitute, symbols_of
 
 _SHORTEST_TABLE = 16
 _LARGE = 1 << 24  # a size at which rounding hardly matters
@@ -66,7 +66,7 @@ def _met(a: Dim, b: Dim, shapes: tuple[Shape, ...]) -> Dim:
     try:
         return unify(a, b, f"shapes {' and '.join(str(list(s)) for s in shapes)}")
     except ShapeError as error:
-        if not symbols_of((a, b)):
+        if is_static((a, b)):
             raise
         raise ShapeError(f"{error}. If an open size is meant to broadcast as 1, fix it with --input-shape") from None
 
