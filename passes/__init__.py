@@ -2,17 +2,19 @@
 
 from pnnx_py import Pass, RulePass
 
-from .blobs import place_constants, split_blobs
-from .counts import mark_exact
-from .duplicates import merge_duplicates
-from .early_slices import slice_early
-from .integers import read_integers
+from .finish.bind_sizes import bind_sizes
+from .finish.merge_crops import merge_crops
+from .finish.place_constants import place_constants
+from .finish.read_integers import read_integers
+from .finish.split_blobs import split_blobs
 from .layout import infer_layout
-from .partitions import merge_crops
-from .precision import pin_out_of_range, widen_blobs
-from .rulers import bind_sizes
-from .shared_weights import share_weights
-from .sizes import compute_sizes
+from .optimize.compute_sizes import compute_sizes
+from .optimize.merge_duplicates import merge_duplicates
+from .optimize.share_weights import share_weights
+from .optimize.slice_early import slice_early
+from .precision.mark_exact import mark_exact
+from .precision.pin_out_of_range import pin_out_of_range
+from .precision.widen_blobs import widen_blobs
 
 PASSES = (
     RulePass("raise", "raise", ("raise",), required=True),

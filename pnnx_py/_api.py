@@ -1,7 +1,8 @@
 """The public API, which `pnnx_py` offers under its own name."""
 
 from . import _ncnn, _ops  # noqa: F401 (they register the schemas)
-from ._convert import Conversion, convert, load, save_ir
+from ._driver.convert import Conversion, convert, load, save_ir
+from ._driver.pipeline import Pass, Pipeline, RulePass
 from ._errors import (
     Declined,
     LimitError,
@@ -16,16 +17,15 @@ from ._errors import (
     UnsupportedError,
 )
 from ._ir import needs
-from ._ir.dims import Dim, Shape, Sym, bounds, exact_quotient, product
 from ._ir.evaluate import evaluate
 from ._ir.graph import Graph, Operand, Operator
 from ._ir.schema import Descriptor
-from ._ir.text import from_text, to_text
+from ._ir.text.graphs import from_text, to_text
 from ._ncnn.custom import define_custom_layer
-from ._ncnn.size_expression import SizeExpression
 from ._ops.define import define_operator
-from ._pipeline import Pass, Pipeline, RulePass
 from ._rewrite.callback import Match
+from ._sizes.dims import Dim, Shape, Sym, bounds, exact_quotient, product
+from ._sizes.expression import SizeExpression
 
 __all__ = [
     "Conversion",

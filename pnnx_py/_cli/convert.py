@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
-from .._convert import ir_paths, ncnn_files, output_paths
-from .._files import Contents, check_distinct, write_together
+from .._driver.convert import ir_paths, ncnn_files, output_paths
+from .._driver.output_files import Contents, check_distinct, write_together
 from .._ir.graph import Graph
-from .._ir.text import to_text
+from .._ir.text.graphs import to_text
 from .._readers import stem_of
 from .display import progress, summary
 from .options import PATH, Job, takes_job
@@ -68,7 +68,7 @@ def convert(
     if sources and not (fp16 or verify or check_passes):
         raise click.UsageError("--sample goes with --fp16, --verify, --report or --check-passes")
     if verify or check_passes or sources:
-        from .._verify.conversion import Checks
+        from .._driver.checks import Checks
 
         checks = Checks(job.model, sources)
         if fp16 and sources:
@@ -91,7 +91,7 @@ def convert(
             if dump_ir:
                 write_together({dump_ir / f"{steps.index(step):02}-{step}.pnnx.param": to_text(graph)})
             if save_ir and step == "raise":
-                from .._ir_files import ir_files
+                from .._driver.ir_files import ir_files
 
                 files.update(ir_files(graph, *ir_paths(folder, stem)))
             done(step)

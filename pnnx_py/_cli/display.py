@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from .._convert import Conversion
+from .._driver.convert import Conversion
 from .._ncnn.manifest import ports_of
 
 _WIDEST_ALIGNED = 50

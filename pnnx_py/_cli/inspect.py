@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from .._census import census
+from .._driver.inspection import describe_model
 from .._errors import UnsupportedError
 from .._ir.graph import Graph
 from .display import progress, shape_text, table
@@ -28,7 +28,7 @@ def inspect(job: Job, as_json: bool) -> None:
         def observe(step: str, graph: Graph) -> None:
             graphs.append(graph)
             if step == "raise":
-                report.update(census(graph))
+                report.update(describe_model(graph))
             done(step)
 
         try:
@@ -37,7 +37,7 @@ def inspect(job: Job, as_json: bool) -> None:
             if not graphs:  # it could not even be read
                 raise
             refused = error
-    report = (report or census(graphs[0])) | {"notes": graphs[0].notes, "converts": refused is None}
+    report = (report or describe_model(graphs[0])) | {"notes": graphs[0].notes, "converts": refused is None}
     report["blockers"] = [refusal._asdict() for refusal in (refused.refusals if refused else ())]
     click.echo(json.dumps(report, indent=1) if as_json else "\n".join([*_lines(report), str(refused or "it converts")]))
 

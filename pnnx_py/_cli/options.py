@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import click
 
-from .. import _convert
+from .._driver.convert import Conversion, convert
+from .._driver.pipeline import Pipeline
 from .._errors import ModelError, UnsupportedError
 from .._ir.graph import Graph
-from .._pipeline import Pipeline
 
 PATH = click.Path(path_type=Path)
 _CUTS = ("--start-at", "--end-at")
@@ -29,18 +29,18 @@ class Job(NamedTuple):
     end_at: tuple[str, ...]
     pipeline: Pipeline
 
-    def convert(self, observe: Callable[[str, Graph], object], **options: Any) -> _convert.Conversion:
+    def convert(self, observe: Callable[[str, Graph], object], **options: Any) -> Conversion:
         """A refusal also gives the command that converts the largest part, if most of the model does convert."""
-        convert = functools.partial(_convert.convert, **self._asdict(), **options)
+        run = functools.partial(convert, **self._asdict(), **options)
         try:
-            return convert(observe=observe)
+            return run(observe=observe)
         except UnsupportedError as error:
             with contextlib.suppress(ModelError):  # the refusal stands even if the model cannot be cut
-                error.advice += self._advice(error, convert)
+                error.advice += self._advice(error, run)
             raise
 
     def _advice(self, error: UnsupportedError, convert: Callable[..., object]) -> str:
-        from .._parts import Cutter
+        from .._driver.parts import Cutter
 
         cutter = Cutter(self.model, self.input_shapes, self.pipeline)
         if (part := cutter.convertible_part(error, self.start_at, self.end_at, convert)) is None:

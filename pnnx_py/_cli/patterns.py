@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from .._driver.pipeline import Pass, Pipeline
 from .._errors import OptionError, PatternError, UnsupportedError, listing, suggestion
-from .._pipeline import Pass, Pipeline
 from .._rewrite.library import builtin_rules, user_rules
 from .options import PATH, Job, takes_job
 
@@ -41,7 +41,7 @@ def check(paths: tuple[Path, ...]) -> None:
 
     Example: pnnx-py patterns check my_rules.pnnxir
     """
-    from .._verify.rules import check_rule
+    from .._verify.rules.check import check_rule
 
     Pipeline()  # plug-ins define the layers and operators that the rules may use
     entries, examples, failures = user_rules(paths) if paths else builtin_rules(), 0, 0
@@ -62,7 +62,7 @@ def table(paths: tuple[Path, ...]) -> None:
 
     Example: pnnx-py patterns table > operators.md
     """
-    from .._operator_table import operator_table
+    from .._driver.operator_table import operator_table
 
     click.echo(operator_table([*user_rules(paths), *builtin_rules()]).encode())
 
@@ -87,7 +87,7 @@ def explain(job: Job, rule: str) -> None:
 
     Example: pnnx-py patterns explain fold_conv_scale model.onnx
     """
-    from .._convert import convert
+    from .._driver.convert import convert
     from .._rewrite.explain import Reach, Watch
 
     if rule not in (names := job.pipeline._rule_names()):

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import click
 import numpy as np
 
-from .._convert import convert, ir_paths, ncnn_files, output_paths
+from .._driver.convert import convert, ir_paths, ncnn_files, output_paths
+from .._driver.ir_files import ir_files
+from .._driver.output_files import NOWHERE, Contents, check_distinct, write_together
+from .._driver.pipeline import Pipeline
 from .._errors import OptionError, UnsupportedError, listing, suggestion
-from .._files import NOWHERE, Contents, check_distinct, write_together
 from .._ir.fold import computing_dtype
 from .._ir.graph import Graph
-from .._ir.lines import DTYPES
-from .._ir_files import ir_files
-from .._pipeline import Pipeline
+from .._ir.text.lines import DTYPES
 from .._readers import is_pnnx_file, stem_of
 from .display import progress, summary
 

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .._convert import output_paths
-from .._files import write_together
+from .._driver.convert import output_paths
+from .._driver.output_files import write_together
 from .display import table
 from .options import PATH, parse_shapes
 
 if TYPE_CHECKING:
-    from .._verify.verdict import Verdict
+    from .._verify.model.verdict import Verdict
 
 MISMATCH = 3
 _STORAGE = {
@@ -74,11 +74,11 @@ def verify(
     \b
     Example: pnnx-py verify model.onnx --sample photo.npy
     """
-    from .._verify.network import Network
-    from .._verify.ports import manifest_for
-    from .._verify.reference import Reference
-    from .._verify.samples import samples_for
-    from .._verify.verdict import compare, precision_of
+    from .._verify.model.manifests import manifest_for
+    from .._verify.model.network import Network
+    from .._verify.model.reference import Reference
+    from .._verify.model.samples import samples_for
+    from .._verify.model.verdict import compare, precision_of
 
     reference = Reference(model)
     param = param or output_paths(model.parent, model.stem)[0]
@@ -90,7 +90,7 @@ def verify(
         limits = limits._replace(tolerance=tolerance)
     verdict = compare(reference, network, samples_for(reference, network.manifest, sources, seed), limits)
     if report:
-        from .._verify.report import History, page
+        from .._verify.model.report import History, page
 
         write_together({report: page(model.name, History(), verdict, reference, network)})
     conclude(verdict)

@@ -1,1 +1,1 @@
-"""The operator/operand graph, its dimensions and its schemas."""
+"""The operator/operand graph, and the schemas of its operators."""

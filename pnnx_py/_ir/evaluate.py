@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import RunError
-from .dims import substitute
+from .._sizes.dims import substitute
 from .graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .schema import Array, as_tuple
 

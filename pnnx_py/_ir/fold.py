@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _limits
-from .dims import Sym, Undecided, is_static
+from .._sizes.dims import Sym, Undecided, is_static
 from .schema import FLOAT, INT, Array, Descriptor, Params, Schema, as_tuple, flattened
 from .storage import store
 

@@ -11,11 +11,11 @@ import numpy as np
 
 from .. import _limits
 from .._errors import Declined, ModelError, PassError, ShapeError, listing, suggestion
-from .assumptions import Sizes
-from .dims import Shape, Sym
+from .._sizes.assumptions import Sizes
+from .._sizes.constraints import agree
+from .._sizes.dims import Shape, Sym
 from .fold import as_array, fold
 from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
-from .sizes import agree
 from .storage import peak
 from .target import Target
 

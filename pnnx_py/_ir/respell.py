@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .dims import Sym
+from .._sizes.dims import Sym
 from .fold import as_array
 from .graph import Graph
 

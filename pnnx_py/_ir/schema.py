@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from .._errors import ShapeError, suggestion
-from .dims import Shape
+from .._sizes.dims import Shape
 
 if TYPE_CHECKING:
     from .graph import Operand
@@ -59,6 +59,10 @@ class Schema:
             raise TypeError(f"{self.type} takes {', '.join([*self.inputs, *self.defaults])}")
         params = dict(zip(self.defaults, arguments[count:])) | keywords
         return [*arguments[:count], *(params.pop(name, None) for name in self.inputs[len(arguments) :])], params
+
+    def name_of(self, key: str) -> str:
+        """The parameter that a key in one of pnnx's patterns stands for."""
+        return key
 
     def is_default(self, name: str, value: Any, params: Params) -> bool:
         default = self.defaults.get(name, REQUIRED)

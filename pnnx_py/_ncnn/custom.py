@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from .._errors import OptionError
-from .._ir.dims import Shape
 from .._ir.graph import Graph
 from .._ir.schema import SCHEMAS
+from .._sizes.dims import Shape
 from .layer import PREFIX, RAW, Slot, define_layer
 
 _CUSTOM: set[str] = set()

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import ShapeError
-from .._ir.dims import Shape
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, SCHEMAS, Descriptor, Params, Schema
 from .._ir.storage import store
-from .size_expression import SizeExpression
+from .._sizes.dims import Shape
+from .._sizes.expression import SizeExpression
 
 PREFIX = "ncnn."
 MAT_AXES = 4

@@ -1,10 +1,10 @@
 """The last check before writing. ncnn checks almost nothing itself, and would compute nonsense or crash."""
 
 from .._errors import Declined, PassError, Refusal, ShapeError, UnsupportedError
-from .._ir.dims import LARGEST_SIZE, bounds, product
 from .._ir.graph import INPUT, OUTPUT, Graph, Operator
 from .._ir.schema import Descriptor
-from .._ir.sizes import agree
+from .._sizes.constraints import agree
+from .._sizes.dims import LARGEST_SIZE, bounds, product
 from .layer import MAT_AXES, LayerSchema
 from .writer import param_words
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._ir.dims import named_sizes, product, substitute
 from .._ir.graph import Graph, Operand, Operator
+from .._sizes.dims import named_sizes, product, substitute
 from .custom import custom_layers
 from .releases import release_needed
 from .writer import blob_names

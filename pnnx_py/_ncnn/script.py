@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._ir.dims import substitute
 from .._ir.graph import Graph, Operand
+from .._sizes.dims import substitute
 
 _TEMPLATE = '''\
 """Runs the converted model on ncnn. Needs only ncnn and numpy."""

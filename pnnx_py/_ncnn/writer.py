@@ -8,12 +8,12 @@ from typing import IO, Any
 import numpy as np
 
 from .._errors import Declined
-from .._ir.dims import Sym, is_static
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
-from .._ir.lines import MAGIC
 from .._ir.storage import chunks
+from .._ir.text.lines import MAGIC
+from .._sizes.dims import Sym, is_static
+from .._sizes.expression import SizeExpression
 from .layer import PREFIX, LayerSchema, Slot
-from .size_expression import SizeExpression
 
 _FP32_TAG, FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
 _ARRAY_IDS = -23300

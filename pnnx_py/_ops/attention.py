@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import product
 from .._ir.graph import Operand
 from .._ir.schema import Array, Descriptor
-from .._ir.sizes import broadcast, unify
+from .._sizes.constraints import broadcast, unify
+from .._sizes.dims import product
 from .define import define_operator, expect, like_input
 from .reduce import softmax
 

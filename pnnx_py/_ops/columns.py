@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Shape, product
 from .._ir.graph import Operand
 from .._ir.schema import Array, Descriptor
-from .._ir.sizes import unify
+from .._sizes.constraints import unify
+from .._sizes.dims import Shape, product
 from .define import define_operator, expect
 from .window import Ints, padding_of, per_axis, window_counts, windows
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Sym, Undecided, maximum, minimum, product
 from .._ir.graph import Operand
 from .._ir.needs import Elementwise
-from .._ir.reals import float32
 from .._ir.schema import BOOL, FLOAT, INT, Array, Descriptor
-from .._ir.sizes import broadcast
+from .._sizes.constraints import broadcast
+from .._sizes.dims import Sym, Undecided, maximum, minimum, product
+from .._sizes.reals import float32
 from .define import define_operator, like_input
 
 

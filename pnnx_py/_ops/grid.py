@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import product
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, Descriptor
-from .._ir.sizes import unify
+from .._sizes.constraints import unify
+from .._sizes.dims import product
 from .define import define_operator, expect
 from .resample import cubic
 

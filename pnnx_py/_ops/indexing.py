@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Dim, Shape, known_at_least
 from .._ir.graph import Operand
 from .._ir.schema import Array, Descriptor
-from .._ir.sizes import at_least, broadcast
+from .._sizes.constraints import at_least, broadcast
+from .._sizes.dims import Dim, Shape, known_at_least
 from .define import axis, define_operator, expect, resized
 
 _SAME_VALUES, _LONGEST_CHAIN = ("Tensor.reshape", "Tensor.permute", "Tensor.expand", "Tensor.to"), 12

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from .._ir.dims import product
 from .._ir.graph import Operand
 from .._ir.needs import Matrices, Rows
 from .._ir.schema import Array, Descriptor
-from .._ir.sizes import broadcast, unify
+from .._sizes.constraints import broadcast, unify
+from .._sizes.dims import product
 from .define import define_operator, expect
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Dim, Shape, is_static, known_at_least
 from .._ir.graph import Operand
 from .._ir.needs import Along, Elementwise
 from .._ir.schema import FLOAT, INT, Array, Descriptor
-from .._ir.sizes import at_least, broadcast, reshaped, unify
+from .._sizes.constraints import at_least, broadcast, reshaped, unify
+from .._sizes.dims import Dim, Shape, is_static, known_at_least
 from .define import along, axes, axis, define_operator, expect, like_input, resized
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import product
 from .._ir.graph import Operand
 from .._ir.needs import Rows, Sample
 from .._ir.schema import Array, Descriptor
-from .._ir.sizes import unify
+from .._sizes.constraints import unify
+from .._sizes.dims import product
 from .define import along, axis, define_operator, expect, like_input
 
 _norm = partial(define_operator, flops=lambda y, *_, **__: product(y.shape))

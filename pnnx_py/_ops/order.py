@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._ir.dims import Dim
 from .._ir.graph import Operand
 from .._ir.schema import INT, Array, Descriptor
-from .._ir.sizes import at_least
+from .._sizes.constraints import at_least
+from .._sizes.dims import Dim
 from .define import axis, define_operator, expect, resized
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Shape, product
 from .._ir.graph import Operand
 from .._ir.needs import Sample
 from .._ir.schema import INT, Array, Descriptor
-from .._ir.sizes import at_least
+from .._sizes.constraints import at_least
+from .._sizes.dims import Shape, product
 from .define import define_operator
 from .window import RANKS, Ints, both_ends, padding_of, per_axis, spatial_shape, window_counts, windows
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, Descriptor
-from .._ir.sizes import unify
+from .._sizes.constraints import unify
 from .define import define_operator, expect
 from .elementwise import sigmoid
 

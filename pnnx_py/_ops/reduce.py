@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import product
 from .._ir.graph import Operand
 from .._ir.needs import Reducing
 from .._ir.schema import Array, Descriptor
+from .._sizes.dims import product
 from .define import along, axes, axis, define_operator, like_input
 
 

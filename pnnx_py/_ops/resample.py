@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Shape, product
 from .._ir.graph import Operand
 from .._ir.needs import Sample
 from .._ir.schema import Array, Descriptor
-from .._ir.sizes import at_least
+from .._sizes.constraints import at_least
+from .._sizes.dims import Shape, product
 from .define import define_operator, expect
 from .window import spatial_shape
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from .._ir.dims import Dim, Shape, minimum
 from .._ir.graph import Operand
 from .._ir.schema import Array
-from .._ir.sizes import at_least
+from .._sizes.constraints import at_least
+from .._sizes.dims import Dim, Shape, minimum
 from .define import expect
 
 RANKS = (1, 2, 3)

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 from .._ir.graph import Graph
 from .._ir.schema import PROVIDERS, Schema
 from .._ir.storage import read_ahead
+from .onnx import recurrent_loops  # noqa: F401 (it registers a function for rules)
 
 if TYPE_CHECKING:
-    import onnx
+    from onnx import ModelProto
 
     from .input_shapes import InputShapes
 
-Model: TypeAlias = "str | PathLike[str] | onnx.ModelProto"
+Model: TypeAlias = "str | PathLike[str] | ModelProto"
 PNNX_PREFIX = "pt."  # before the types of pnnx's operators, whose parameters are not always those of the core's
 
 
@@ -30,31 +31,31 @@ def stem_of(path: Path) -> str:
 def read(model: Model, input_shapes: InputShapes) -> Graph:
     """The model's graph as it stands, of `onnx.*` or pnnx's operators that have no descriptors yet."""
     if is_pnnx_file(model):
-        from .pnnx_graph import read_pnnx
+        from .pnnx.graph import read_pnnx
 
         return read_pnnx(Path(model), input_shapes)
     if isinstance(model, str | PathLike):
         read_ahead(Path(model))  # while onnx is imported
-    from .onnx_graph import read_onnx
+    from .onnx.graph import read_onnx
 
     return read_onnx(*open_model(model), input_shapes)
 
 
-def open_model(model: Model) -> tuple[onnx.ModelProto, Path | None]:
+def open_model(model: Model) -> tuple[ModelProto, Path | None]:
     """The model, and the file where its large weights have stayed."""
-    from .onnx_file import load_model
+    from .onnx.file import load_model
 
     return (load_model(Path(model), in_place=True), Path(model)) if isinstance(model, str | PathLike) else (model, None)
 
 
 def _onnx_schema(name: str) -> Schema | None:
-    from .onnx_schema import onnx_schema  # importing onnx is most of the start-up time
+    from .onnx.schema import onnx_schema  # importing onnx is most of the start-up time
 
     return onnx_schema(name)
 
 
 def _pnnx_schema(name: str) -> Schema | None:
-    from .pnnx_schema import pnnx_schema
+    from .pnnx.schema import pnnx_schema
 
     return pnnx_schema(name)
 

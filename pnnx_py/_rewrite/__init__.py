@@ -1,1 +1,1 @@
-"""The `.pnnxir` language and the rewriter that applies it."""
+"""The rewriter: matching rules against a graph, and applying them until none fires."""

@@ -7,12 +7,13 @@ from typing import Any
 from .._errors import Declined, PassError
 from .._ir.graph import Graph, Operator
 from .._ir.schema import as_tuple
-from .expression import BUILDER
-from .index import Entry
+from .._language.expression import BUILDER
+from .._language.source import Clause, RuleSource, Text
+from .._language.values import Env
+from .dispatch import Entry
 from .library import builtin_definitions
-from .pattern import IGNORED, Env, matched_operators
+from .pattern import IGNORED, matched_operators
 from .rule import Body
-from .source import Clause, RuleSource, Text
 
 
 class Match(dict[str, Any]):

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from .._errors import Declined
 from .._ir.graph import Operand, Operator, Origin
-from .index import Entry
-from .pattern import IGNORED, Call, Constant, Either, Env, Known, Named, Number, Optional, Result, Term, source_of
-from .program import Step
+from .._language.program import Step
+from .._language.source import Text
+from .._language.values import Builder, Env
+from .dispatch import Entry
+from .pattern import IGNORED, Call, Constant, Either, Known, Named, Number, Optional, Result, Term, source_of
 from .rule import Rule
-from .source import Text
-from .values import Builder
 
 
 class Reach(enum.IntEnum):

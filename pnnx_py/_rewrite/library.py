@@ -7,9 +7,9 @@ from os import PathLike
 from pathlib import Path
 
 from .._errors import PatternError
-from .index import Entry
-from .program import Definitions
-from .source import Clause, PatternFile, read_file
+from .._language.program import Definitions
+from .._language.source import Clause, PatternFile, read_file
+from .dispatch import Entry
 
 SUFFIX = ".pnnxir"
 PNNX_RULES = "pnnx"  # the folder that raises pnnx's own operators. It is read only for a graph that holds some.

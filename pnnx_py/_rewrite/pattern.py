@@ -14,8 +14,8 @@ from .._ir.graph import Operand, Operator
 from .._ir.needs import Elementwise
 from .._ir.schema import Schema, find_schema, plain
 from .._ir.storage import store
+from .._language.values import Env
 
-Env = dict[Any, Any]  # values by name, matched operators by their Call, and in a rule's body its builder
 IGNORED = "_"
 NEAR = 2e-4
 

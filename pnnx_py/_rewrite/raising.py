@@ -10,12 +10,12 @@ from .._errors import Declined, ModelError, PatternError, Refusal, ShapeError, U
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
 from .._ir.respell import respell
 from .._ir.schema import Schema, as_tuple, find_schema, plain
-from .control import is_sequence
-from .driver import refusal, try_rules
-from .index import RuleIndex
+from .._language.builtins.control import is_sequence
+from .._language.values import Builder
+from .dispatch import RuleIndex
 from .library import builtin_folder
 from .pattern import matched_operators
-from .values import Builder
+from .worklist import refusal, try_rules
 
 _HOLDER = "pnnx.Hold"  # reads the outputs of an operator that is raised before it has readers
 

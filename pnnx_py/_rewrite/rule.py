@@ -9,13 +9,13 @@ import numpy as np
 from .._errors import Declined, LimitError, PassError, ShapeError, suggestion
 from .._ir.graph import Operand, Operator
 from .._ir.schema import flattened
+from .._language.expression import BUILDER, Compiler
+from .._language.program import Definitions, Step, guard, run
+from .._language.source import Clause, RuleSource
+from .._language.values import Builder, Env
 from . import verbatim
-from .expression import BUILDER, Compiler
-from .pattern import IGNORED, Call, Env, Named, Pattern, matched_operators
-from .program import Definitions, Step, guard, run
-from .source import Clause, RuleSource
+from .pattern import IGNORED, Call, Named, Pattern, matched_operators
 from .terse import TerseMatch
-from .values import Builder
 
 
 class Body:

@@ -8,7 +8,11 @@ from .. import _limits
 from .._errors import ShapeError, suggestion
 from .._ir.graph import Graph
 from .._ir.schema import SCHEMAS, Schema, find_schema
-from .expression import BUILDER, Compiler
+from .._language.expression import BUILDER, Compiler
+from .._language.program import run
+from .._language.source import Text
+from .._language.syntax import CONSTANT, KNOWN, OPTIONAL, desugar, dotted_name, parse, resolve_type
+from .._language.values import INFIX, PREFIX, Builder
 from .pattern import (
     IGNORED,
     NEAR,
@@ -26,10 +30,6 @@ from .pattern import (
     Result,
     Term,
 )
-from .program import run
-from .source import Text
-from .syntax import CONSTANT, KNOWN, OPTIONAL, desugar, dotted_name, parse, resolve_type
-from .values import INFIX, PREFIX, Builder
 
 _OWN_PREFIXES = ("F", "torch", "Tensor", "nn", "onnx", "ncnn")
 

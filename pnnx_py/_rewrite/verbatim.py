@@ -5,15 +5,15 @@ from typing import Any
 
 from .._errors import suggestion
 from .._ir.graph import INPUT, OUTPUT
-from .._ir.lines import CONSTANT, MAGIC, Line, LineError, read_lines, read_tensor_type, read_value
 from .._ir.schema import SCHEMAS, as_tuple, find_schema
-from .._ncnn.layer import LayerSchema
-from .expression import BUILDER, Compiler
+from .._ir.text.lines import CONSTANT, MAGIC, Line, LineError, read_lines, read_tensor_type, read_value
+from .._language.expression import BUILDER, Compiler
+from .._language.program import Step
+from .._language.source import Clause, Text
+from .._language.syntax import resolve_type
+from .._language.values import Env
 from .modules import IMPLIED, ModuleCall
-from .pattern import IGNORED, Call, Capture, Constant, Env, Items, Literal, Named, Optional, Pattern, Result, Term
-from .program import Step
-from .source import Clause, Text
-from .syntax import resolve_type
+from .pattern import IGNORED, Call, Capture, Constant, Items, Literal, Named, Optional, Pattern, Result, Term
 from .terse import assemble, checked_call, literal
 
 
@@ -40,7 +40,7 @@ def _parts(line: Line, type_: str) -> tuple[list[str], dict[str, str], dict[str,
     named = {k[1:]: v for k, v in line.items.items() if k[:1] == "$" and schema and k[1:] in schema.inputs[1:]}
     weights = {key[1:]: text for key, text in line.items.items() if key[:1] == "@"}
     params = {key: text for key, text in line.items.items() if key[:1] not in ("@", "#", "$")}
-    if isinstance(schema, LayerSchema):
+    if schema:
         params = {schema.name_of(key): text for key, text in params.items()}
     params = {key: text for key, text in params.items() if key not in _implied(line, type_)}
     return [name for name in line.inputs if name not in named.values()], named, params, weights

@@ -11,11 +11,11 @@ import onnx
 from .._errors import RunError
 from .._ir.evaluate import run_core
 from .._ir.graph import Operator
-from .._ir.lines import MAGIC
 from .._ir.schema import Array
+from .._ir.text.lines import MAGIC
 from .._ncnn.layer import PREFIX, LayerSchema
 from .._ncnn.writer import param_words, write_layer_weights
-from .._readers.onnx_graph import node_of
+from .._readers.onnx.graph import node_of
 from .runtimes import run_ncnn_text, run_onnx
 
 _CONTRIB = "com.microsoft"

@@ -4,7 +4,7 @@ import traceback
 from typing import NamedTuple
 
 import onnx
-from support import TOLERANCE, evaluated, run_conversion
+from support.checks import TOLERANCE, evaluated, run_conversion
 
 import pnnx_py
 from pnnx_py._verify.compare import relative_error

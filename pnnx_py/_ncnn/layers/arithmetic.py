@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..._ir.dims import Shape
 from ..._ir.schema import FLT_MAX
-from ..._ir.sizes import broadcast
 from ..._ops.define import axes, axis, expect
+from ..._sizes.constraints import broadcast
+from ..._sizes.dims import Shape
 from ..layer import RAW, Since, define_layer, four_axes, integer, real, size_of, unchanged
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..._ir.dims import Shape
 from ..._ops.define import expect
+from ..._sizes.dims import Shape
 from ..layer import TAGGED, Since, define_layer, integer, size_of
 
 

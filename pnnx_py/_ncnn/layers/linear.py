@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..._ir.dims import Shape, product
-from ..._ir.sizes import broadcast, unify
 from ..._ops.define import expect
+from ..._sizes.constraints import broadcast, unify
+from ..._sizes.dims import Shape, product
 from ..layer import RAW, TAGGED, define_layer, has, integer, real, size_of
 
 

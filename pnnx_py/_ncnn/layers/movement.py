@@ -4,11 +4,11 @@ import itertools
 from functools import reduce
 from typing import Any
 
-from ..._ir.dims import Shape, is_static, known_at_least
-from ..._ir.sizes import reshaped, unify
 from ..._ops.define import axis, expect, resized
+from ..._sizes.constraints import reshaped, unify
+from ..._sizes.dims import Shape, is_static, known_at_least
+from ..._sizes.expression import axis_names
 from ..layer import RAW, Since, define_layer, integer, real, sizes, unchanged
-from ..size_expression import axis_names
 
 UNSET = -233
 # Permute numbers the orders of a Mat's axes lexicographically.

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..._ir.dims import Shape
-from ..._ir.sizes import unify
+from ..._sizes.constraints import unify
+from ..._sizes.dims import Shape
 from ..layer import RAW, Since, define_layer, four_axes, has, integer, real, size_of, unchanged
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..._ir.dims import Shape, known_at_least
 from ..._ops.define import expect
+from ..._sizes.dims import Shape, known_at_least
 from ..layer import Since, define_layer, integer, real, sizes
 
 

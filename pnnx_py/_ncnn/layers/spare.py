@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..._ir.dims import Shape
-from ..._ir.sizes import unify
 from ..._ops.define import expect
+from ..._sizes.constraints import unify
+from ..._sizes.dims import Shape
 from ..layer import RAW, define_layer, has, integer, real, size_of, unchanged
 
 

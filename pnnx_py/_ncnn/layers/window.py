@@ -3,11 +3,11 @@
 from functools import partial
 from typing import Any
 
-from ..._ir.dims import Shape, product
-from ..._ir.sizes import at_least, unify
 from ..._ops.conv import transposed_sizes
 from ..._ops.define import expect
 from ..._ops.window import RANKS, window_counts
+from ..._sizes.constraints import at_least, unify
+from ..._sizes.dims import Shape, product
 from ..layer import RAW, TAGGED, Slot, define_layer, has, integer, real, same, size_of
 
 SAME_UPPER, SAME_LOWER = -233, -234

@@ -1,0 +1,1 @@
+"""Passes that wire layers up as ncnn demands."""

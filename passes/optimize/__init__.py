@@ -1,0 +1,1 @@
+"""Passes on core operators, in the model's shapes."""

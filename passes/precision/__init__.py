@@ -1,0 +1,1 @@
+"""Passes that decide which layers may compute in 16 bits."""

@@ -1,0 +1,1 @@
+"""A conversion from end to end: the pipeline, the files that it writes, and advice when it refuses."""

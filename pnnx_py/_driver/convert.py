@@ -1,0 +1,151 @@
+"""A conversion from end to end."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from os.path import relpath
+from pathlib import Path
+from typing import Any
+
+from .._errors import OptionError, UnsupportedError
+from .._ir.graph import Graph
+from .._ir.target import Target
+from .._ncnn.legality import check_legal
+from .._ncnn.manifest import manifest_of
+from .._ncnn.script import usage_script
+from .._ncnn.target import Release
+from .._ncnn.writer import param_text, write_weights
+from .._readers import Model, read
+from .output_files import Contents, write_together
+from .pipeline import Pipeline
+from .ports import name_blobs, put_channels_first
+
+
+class Conversion:
+    """A graph of ncnn layers, checked and ready to be saved."""
+
+    def __init__(self, graph: Graph, *, fp16: bool = False, source_nodes: int = 0) -> None:
+        check_legal(graph)
+        self.graph, self.source_nodes, self._fp16 = graph, source_nodes, fp16
+        self.manifest: dict[str, Any] = manifest_of(graph)
+        if custom := self.manifest["custom_layers"]:
+            graph.notes.append(f"stock ncnn cannot load this; register the custom layer(s) {', '.join(custom)} first")
+
+    def save(self, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
+        """Writes the `.param`, the `.bin`, the manifest and the usage script: all of them, or none."""
+        paths = output_paths(Path(folder), stem)
+        write_together(ncnn_files(self, *paths))
+        return paths
+
+
+def ncnn_files(conversion: Conversion, param: Path, weights: Path, manifest: Path, script: Path) -> Contents:
+    graph, (param_name, weights_name) = conversion.graph, (relpath(path, script.parent) for path in (param, weights))
+    return {
+        param: param_text(graph),
+        weights: lambda file: write_weights(graph, file, conversion._fp16),
+        manifest: json.dumps(conversion.manifest, indent=1, ensure_ascii=False) + "\n",
+        script: usage_script(graph, conversion.manifest, param_name, weights_name),
+    }
+
+
+def save_ir(graph: Graph, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
+    """Writes a graph from `load` as a `.pnnx.param` and a `.pnnx.bin`, which `load` and `convert` read."""
+    from .ir_files import ir_files
+
+    write_together(ir_files(graph, *(paths := ir_paths(Path(folder), stem))))
+    return paths
+
+
+def ir_paths(folder: Path, stem: str) -> list[Path]:
+    return [folder / f"{stem}.pnnx.param", folder / f"{stem}.pnnx.bin"]
+
+
+def output_paths(folder: Path, stem: str) -> list[Path]:
+    return [folder / f"{stem}{ending}" for ending in (".ncnn.param", ".ncnn.bin", ".ncnn.json", "_ncnn.py")]
+
+
+def load(
+    model: Model,
+    *,
+    input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    start_at: Sequence[str] = (),
+    end_at: Sequence[str] = (),
+    pipeline: Pipeline | None = None,
+) -> Graph:
+    """The model as a graph of core operators, to walk, edit and then `convert`."""
+    pipeline = pipeline or Pipeline()
+    graph = _graph_of(model, input_shapes or {}, start_at, end_at, pipeline)
+    pipeline.run(graph, through="raise")
+    return graph
+
+
+def convert(
+    model: Model | Graph,
+    *,
+    input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    start_at: Sequence[str] = (),
+    end_at: Sequence[str] = (),
+    channels_first: Iterable[str] = (),
+    blob_names: Mapping[str, str] | None = None,
+    keep_names: bool = False,
+    fp16: bool = False,
+    ncnn_version: int | None = None,
+    pipeline: Pipeline | None = None,
+    observe: Callable[[str, Graph], object] | None = None,
+) -> Conversion:
+    """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
+    pipeline = pipeline or Pipeline()
+    channels_first = _names(channels_first)
+
+    def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:
+        graph = _graph_of(model, shapes, start_at, end_at, pipeline)
+        put_channels_first(graph, channels_first)
+        if blob_names or keep_names:
+            name_blobs(graph, blob_names or {}, keep_names)
+        graph.target = Target(fp16=fp16) if ncnn_version is None else Release(ncnn_version, fp16=fp16)
+        return graph
+
+    def finished(graph: Graph, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
+        source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs)
+        if observe:
+            observe("read", graph)
+        pipeline.run(graph, observe=observe)
+        return Conversion(graph, fp16=fp16, source_nodes=source_nodes)
+
+    graph = prepared(input_shapes or {})
+    declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
+    try:
+        return finished(graph, observe)
+    except UnsupportedError as error:
+        if graph.sizes.symbols and graph is not model:
+            from .size_advice import fixing_advice
+
+            error.advice = fixing_advice(declared, graph.sizes, lambda s: finished(prepared(s))) or error.advice
+        raise
+
+
+def _graph_of(
+    model: Model | Graph,
+    input_shapes: Mapping[str, Sequence[int | str]],
+    start_at: Sequence[str],
+    end_at: Sequence[str],
+    pipeline: Pipeline,
+) -> Graph:
+    if isinstance(model, Graph):
+        if input_shapes or start_at or end_at:
+            raise OptionError("a graph has its inputs and outputs already; give their shapes and names to `load`")
+        if any("mat_axes" in port.params for port in model.outputs):
+            raise OptionError("the graph has been converted already, in place; load the model again")
+        return model
+    if start_at or end_at:
+        from .parts import Cutter
+
+        return Cutter(model, input_shapes, pipeline).read(_names(start_at), _names(end_at))
+    return read(model, input_shapes)
+
+
+def _names(names: Iterable[str]) -> list[str]:
+    """A string is one name, not one for each letter."""
+    return [names] if isinstance(names, str) else list(names)

@@ -1,0 +1,1 @@
+"""pnnx's text form of a graph."""

@@ -1,0 +1,1 @@
+"""The pattern language: its files, its syntax and what its expressions mean."""

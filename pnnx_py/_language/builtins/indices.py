@@ -1,0 +1,132 @@
+"""What rules can find out about a tensor of indices."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from ..._ir.graph import Operand
+from ..._ir.schema import Array
+from ..._sizes.constraints import at_least, unify
+from ..._sizes.dims import LARGEST_SIZE, Dim, Sym, bounds, minimum, product, respelled, substitute
+from ..values import Builder
+from .functions import building, define_function
+
+_MOVES = ("Tensor.reshape", "Tensor.permute", "Tensor.expand", "Tensor.slice", "torch.flip", "Tensor.to")
+_FROM_FIRST_INPUT = (*_MOVES, "torch.index_select", "torch.gather", "Tensor.pick", "torch.cumsum", "torch.sum")
+_FROM_ALL_INPUTS = ("torch.add", "torch.mul", "torch.div", "torch.cat", "torch.remainder")
+_COUNTS = ("torch.arange", "torch.argmax", "torch.topk", "torch.searchsorted")
+
+
+@define_function
+def never_negative(x: Operand, depth: int = 8) -> bool:
+    """Whether the last few operators that make `x` prove it."""
+    if x.value is not None:
+        return x.value.dtype != object and bool((x.value >= 0).all())
+    source = x.producer
+    if x.dtype.kind == "b" or (source and source.type in _COUNTS and x is source.outputs[-1]):
+        return True
+    if not source or not depth or source.type not in (*_FROM_FIRST_INPUT, *_FROM_ALL_INPUTS):
+        return False
+    inputs = source.operands[: 1 if source.type in _FROM_FIRST_INPUT else None]
+    return all(never_negative(operand, depth - 1) for operand in inputs)
+
+
+@define_function
+def runs(positions: Array, most: int) -> tuple[tuple[int, int], ...] | None:
+    """The start and end of each stretch of consecutive positions, or None if there are more than `most`."""
+    breaks = np.flatnonzero(np.diff(positions) != 1) + 1
+    if len(breaks) >= most:
+        return None
+    spans = itertools.pairwise([0, *breaks, len(positions)])
+    return tuple((int(positions[first]), int(positions[end - 1]) + 1) for first, end in spans)
+
+
+@define_function
+def progression(x: Operand) -> tuple[Dim, Dim, int] | None:
+    """The start, end and step of positions that are cut from an open range, as exporters write a slice's."""
+    while x.producer and x.producer.type == "Tensor.reshape":
+        x = x.producer.operands[0]
+    if (source := x.producer) and source.type == "Tensor.slice":
+        whole = source.operands[0].producer
+        cut = source.params["start"], source.params["end"], source.params["step"]
+        return cut if whole and whole.type == "torch.arange" else None
+    return (0, x.shape[0], 1) if source and source.type == "torch.arange" else None
+
+
+@building
+def coordinates(builder: Builder, points: Operand) -> tuple[Operand, ...]:
+    """The entries along the last axis, each `unexpanded`. Exporters broadcast them, and then join them."""
+    source, last = points.producer, points.rank - 1
+    count: Any = points.shape[last]
+    if source and source.type == "torch.cat" and source.params["dim"] == last and len(source.inputs) == count:
+        columns = source.operands
+    elif count == 1:
+        columns = [points]
+    else:
+        columns = [builder.graph.add("Tensor.slice", points, dim=last, start=n, end=n + 1) for n in range(count)]
+    small = [unexpanded(builder, column) for column in columns]
+    return tuple(builder.graph.add("Tensor.reshape", x, shape=x.shape[:last]) for x in small)
+
+
+@building
+def unexpanded(builder: Builder, x: Operand) -> Any:
+    """A tensor of the same rank that broadcasts to `x`, and is as small as can be seen."""
+    graph, source = builder.graph, x.producer
+    if (array := x.value) is not None:
+        for axis in range(array.ndim if array.size else 0):
+            if (array == (first := array.take([0], axis))).all():
+                array = first
+        return graph.constant(array, x.dtype)
+    if source and source.type == "Tensor.expand":
+        inner = unexpanded(builder, source.operands[0])
+        return graph.add("Tensor.reshape", inner, shape=(1,) * (x.rank - inner.rank) + inner.shape)
+    if source and source.type == "Tensor.reshape":
+        whole = source.operands[0]
+        if [size for size in whole.shape if size != 1] == [size for size in x.shape if size != 1]:
+            inner = unexpanded(builder, whole)
+            sizes = (new for new, old in zip(inner.shape, whole.shape) if old != 1)
+            shape = tuple([1 if size == 1 else next(sizes) for size in x.shape])
+            return x if shape == x.shape else graph.add("Tensor.reshape", inner, shape=shape)
+    return x
+
+
+@define_function
+def cropped(end: Any) -> Any:
+    """`c`, where a slice ends at `-c`, or at the largest integer if `c` is 0. tf2onnx undoes an open padding so."""
+    if not isinstance(end, Sym) or end.denominator != 1:
+        return None
+    whole: Any = sum(round(f / LARGEST_SIZE) * (Sym({m: 1}) if m else 1) for m, f in end.terms.items())
+    crop = whole * LARGEST_SIZE - end
+    if not isinstance(whole, Sym) or np.any(substitute(crop, end.symbols[0].scope.points) < 0):
+        return None
+    # The crop may come multiplied by `min(crop, 1)`.
+    simple = respelled(crop, {atom: 1 for monomial in whole.terms for atom in monomial})
+    if not np.any(substitute(simple - crop, end.symbols[0].scope.points)):
+        crop = unify(crop, simple, "two forms of a crop")
+    at_least(crop, 0, "a crop")
+    unify(whole, 1 - minimum(crop, 1), "the mark of an empty crop")
+    return crop
+
+
+@define_function
+def upper_bound(size: Dim) -> Any:
+    return bounds(size)[1]
+
+
+@define_function
+def offsets(x: Operand, depth: int = 8) -> tuple[tuple[Operand | None, int, Any], ...]:
+    """Each element as `(tensor, n, offset)`: the n-th element of that tensor plus a constant, or a constant alone."""
+    if x.value is not None:
+        return tuple((None, 0, value) for value in x.value.ravel().tolist())
+    source = x.producer
+    if source and depth and x.rank <= 1 and all(operand.dtype.kind == "i" for operand in source.operands):
+        parts = [offsets(operand, depth - 1) for operand in source.operands]
+        if source.type in ("Tensor.reshape", "Tensor.to", "torch.cat"):
+            return tuple(itertools.chain(*parts))
+        if source.type in ("torch.add", "torch.sub"):
+            sign = 1 if source.type == "torch.add" else -1
+            for moving, fixed in (parts, parts[::-1])[: 1 + (sign > 0)]:
+                if len(moving) >= len(fixed) and all(tensor is None for tensor, _, _ in fixed):
+                    return tuple((t, n, a + sign * b) for (t, n, a), (_, _, b) in zip(moving, itertools.cycle(fixed)))
+    return tuple((x, n, 0) for n in range(int(product(x.shape))))

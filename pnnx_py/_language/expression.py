@@ -1,0 +1,306 @@
+"""Compiling the whitelisted part of Python's syntax into closures. Lists are tuples."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Callable, Iterator
+from operator import methodcaller
+from typing import Any, NoReturn, Protocol
+
+from .._errors import suggestion
+from .._ir.schema import SCHEMAS, find_schema
+from .._sizes.dims import Undecided
+from . import values
+from .builtins import control, indices  # noqa: F401 (they register functions)
+from .builtins.functions import CONSTANTS, FUNCTIONS
+from .source import Text
+from .syntax import dotted_name, parse, resolve_type, without_weight_sigils
+from .values import Builder, Env
+
+Code = Callable[[Env], Any]
+BUILDER = ""
+
+
+class Definitions(Protocol):
+    def __contains__(self, name: object) -> bool: ...
+    def __iter__(self) -> Iterator[str]: ...
+    def __getitem__(self, name: str) -> Callable[..., Any]: ...
+
+
+class Compiler:
+    """Compiles statements in order, and so knows which names are bound."""
+
+    def __init__(self, bound: set[str], stage: str, definitions: Definitions, where: Text) -> None:
+        self.bound, self.stage, self.definitions, self.where = set(bound), stage, definitions, where
+        self.functions = FUNCTIONS
+
+    def expression(self, where: Text) -> Code:
+        self.where = where
+        node = parse(where, f"({without_weight_sigils(where.text)}\n)")
+        if not isinstance(node, ast.Expr):
+            self.fail("expected an expression")
+        return self.compile(node.value)
+
+    def statement(self, where: Text) -> tuple[list[str], Code]:
+        """The names that it binds, and code that binds them."""
+        self.where = where
+        match parse(where, without_weight_sigils(where.text)):
+            case ast.Assign([target], ast.Call() as call) if isinstance(target, ast.Tuple):
+                value = self._Call(call, self._count_of(target))
+            case ast.Assign([target], expression):
+                value = self.compile(expression)
+            case ast.Expr(ast.Call(ast.Name("require" | "assume" | "at_least")) as call):
+                return [], self.compile(call)
+            case _:
+                self.fail("expected `name = expression`")
+        names, bind = self.target(target)
+        return names, lambda env: bind(env, value(env))
+
+    def _count_of(self, target: ast.Tuple) -> Code:
+        """How many results an ONNX operator is asked for: `*ys` takes as many as it matched."""
+        starred = [dotted_name(item.value) for item in target.elts if isinstance(item, ast.Starred)]
+        return lambda env: len(target.elts) + sum(len(env.get(name, "?")) - 1 for name in starred)
+
+    def fail(self, message: str) -> NoReturn:
+        raise self.where.error(message)
+
+    def target(self, node: ast.expr) -> tuple[list[str], Callable[[Env, Any], None]]:
+        if isinstance(node, ast.Name):
+            self.bound.add(name := node.id)
+            return [name], lambda env, value: env.__setitem__(name, value)
+        if not isinstance(node, ast.Tuple | ast.List):
+            self.fail("only names can be assigned to")
+        items = node.elts
+        star = next((n for n, item in enumerate(items) if isinstance(item, ast.Starred)), None)
+        parts = [self.target(item.value if isinstance(item, ast.Starred) else item) for item in items]
+
+        def bind(env: Env, value: Any) -> None:
+            value = tuple(value)
+            if star is not None:
+                end = max(star, len(value) - (len(parts) - star - 1))
+                value = (*value[:star], value[star:end], *value[end:])
+            if len(value) != len(parts):
+                raise ValueError(f"cannot unpack {len(value)} value(s) into {len(parts)} names")
+            for (_, bind_part), item in zip(parts, value):
+                bind_part(env, item)
+
+        return [name for names, _ in parts for name in names], bind
+
+    def compile(self, node: ast.AST) -> Code:
+        method: Callable[[ast.AST], Code] | None = getattr(self, f"_{type(node).__name__}", None)
+        return method(node) if method else self.fail(f"`{ast.unparse(node)[:60]}` is not part of the language")
+
+    def _Constant(self, node: ast.Constant) -> Code:
+        value = node.value
+        return lambda _: value
+
+    def _Name(self, node: ast.Name) -> Code:
+        name = node.id
+        if name in self.bound:
+            return methodcaller("get", name)  # an alternative that was not taken leaves its names None
+        if name in CONSTANTS:
+            return lambda _: CONSTANTS[name]
+        if name not in self.definitions and name not in self.functions:
+            self.fail(f"the name {name!r} is not bound{suggestion(name, [*self.bound, *CONSTANTS])}")
+        return self._as_value(node)
+
+    def _Attribute(self, node: ast.Attribute) -> Code:
+        return self._as_value(node)
+
+    def _as_value(self, node: ast.expr) -> Code:
+        function = self._callee(node, None)
+        return lambda env: lambda *arguments, **keywords: function(env, arguments, keywords)
+
+    def _items(self, nodes: list[ast.expr]) -> Code:
+        codes = [self.compile(node.value if isinstance(node, ast.Starred) else node) for node in nodes]
+        starred = [isinstance(node, ast.Starred) for node in nodes]
+        if not any(starred):
+            return _applied(lambda *items: items, codes)
+
+        def spread(env: Env) -> tuple[Any, ...]:
+            items = tuple([item for code, star in zip(codes, starred) for item in (code(env) if star else [code(env)])])
+            env[BUILDER].spend(len(items))
+            return items
+
+        return spread
+
+    def _Tuple(self, node: ast.Tuple | ast.List) -> Code:
+        return self._items(node.elts)
+
+    _List = _Tuple
+
+    def _keywords(self, pairs: list[tuple[Any, ast.expr]]) -> Code:
+        """A later key overrides an earlier one, so `**rest, stride=2` changes one parameter."""
+        codes = [(key, self.compile(value)) for key, value in pairs]
+
+        def build(env: Env) -> dict[str, Any]:
+            result: dict[str, Any] = {}
+            for key, code in codes:
+                if key is None:
+                    result.update(code(env))
+                else:
+                    result[key if isinstance(key, str) else key(env)] = code(env)
+            return result
+
+        return build
+
+    def _Dict(self, node: ast.Dict) -> Code:
+        return self._keywords([(key and self.compile(key), value) for key, value in zip(node.keys, node.values)])
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> Code:
+        parts = self._items([part.value if isinstance(part, ast.FormattedValue) else part for part in node.values])
+
+        def join(env: Env) -> str:
+            text = "".join(map(str, parts(env)))
+            env[BUILDER].spend(len(text))
+            return text
+
+        return join
+
+    def _binary(self, op: ast.AST) -> Callable[[Builder, Any, Any], Any]:
+        return values.binary(type(op)) or self.fail(f"the operator {type(op).__name__} is not part of the language")
+
+    def _BinOp(self, node: ast.BinOp) -> Code:
+        return self._infix(node.op, node.left, node.right)
+
+    def _infix(self, op: ast.AST, *sides: ast.expr) -> Code:
+        apply, (left, right) = self._binary(op), map(self.compile, sides)
+        return lambda env: apply(env[BUILDER], left(env), right(env))
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Code:
+        match node:
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+                return self._Constant(ast.Constant(-number))
+        apply, operand = values.unary(type(node.op)), self.compile(node.operand)
+        return lambda env: apply(env[BUILDER], operand(env))
+
+    def _Compare(self, node: ast.Compare) -> Code:
+        if len(node.ops) == 1:
+            return self._infix(node.ops[0], node.left, node.comparators[0])
+        first = self.compile(node.left)
+        steps = list(zip(map(self._binary, node.ops), map(self.compile, node.comparators)))
+
+        def compare(env: Env) -> Any:
+            left, result = first(env), True
+            for apply, code in steps:
+                if not result:
+                    break
+                result = apply(env[BUILDER], left, left := code(env))
+            return result
+
+        return compare
+
+    def _BoolOp(self, node: ast.BoolOp) -> Code:
+        (*leading, last), stop = map(self.compile, node.values), isinstance(node.op, ast.Or)
+
+        def decide(env: Env) -> Any:
+            for code in leading:
+                if bool(value := code(env)) is stop:
+                    return value
+            return last(env)
+
+        return decide
+
+    def _IfExp(self, node: ast.IfExp) -> Code:
+        test, then, otherwise = map(self.compile, (node.test, node.body, node.orelse))
+        return lambda env: then(env) if test(env) else otherwise(env)
+
+    def _Subscript(self, node: ast.Subscript) -> Code:
+        value, index = self.compile(node.value), self.compile(node.slice)
+        return lambda env: value(env)[index(env)]
+
+    def _Slice(self, node: ast.Slice) -> Code:
+        bounds = node.lower, node.upper, *([node.step] if node.step else [])
+        return _applied(slice, [self.compile(part or ast.Constant(None)) for part in bounds])
+
+    def _comprehension(self, element: ast.expr, generators: list[ast.comprehension]) -> Code:
+        outer, loops = set(self.bound), []
+        for loop in generators:
+            loops.append((self.compile(loop.iter), self.target(loop.target)[1], list(map(self.compile, loop.ifs))))
+        value = self.compile(element)
+        self.bound = outer
+
+        def run(env: Env, level: int, results: list[Any]) -> list[Any]:
+            source, bind, tests = loops[level]
+            items = source(env)
+            env[BUILDER].spend(len(items))
+            for item in items:
+                bind(env, item)
+                if tests and not all(test(env) for test in tests):
+                    continue
+                if level + 1 < len(loops):
+                    run(env, level + 1, results)
+                else:
+                    results.append(value(env))
+            return results
+
+        return lambda env: tuple(run(dict(env), 0, []))
+
+    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Code:
+        return self._comprehension(node.elt, node.generators)
+
+    _GeneratorExp = _ListComp
+
+    def _DictComp(self, node: ast.DictComp) -> Code:
+        pairs = self._comprehension(ast.Tuple([node.key, node.value]), node.generators)
+        return lambda env: dict(pairs(env))
+
+    def _Call(self, node: ast.Call, outputs: Code | None = None) -> Code:
+        called = dotted_name(node.func) or ""
+        if called == "known" and len(node.args) == 1:
+            return functools.partial(_known, self.compile(node.args[0]))
+        builtin = None if called in self.definitions else self.functions.get(called)
+        if builtin and not builtin.builds and not node.keywords and ast.Starred not in map(type, node.args):
+            return _applied(builtin.run, list(map(self.compile, node.args)))
+        arguments, function = self._items(node.args), self._callee(node.func, outputs)
+        if not node.keywords:
+            return lambda env: function(env, arguments(env), {})
+        keywords = self._keywords([(keyword.arg, keyword.value) for keyword in node.keywords])
+        if "." in called and (schema := find_schema(resolve_type(called, self.stage, matching=False))):
+            for name in (k.arg for k in node.keywords if k.arg and k.arg not in (*schema.defaults, *schema.inputs)):
+                if not name.isdigit():
+                    self.fail(f"{schema.type} has no parameter {name!r}{suggestion(name, schema.defaults)}")
+        return lambda env: function(env, arguments(env), keywords(env))
+
+    def _callee(self, node: ast.expr, outputs: Code | None) -> Callable[[Env, Any, Any], Any]:
+        name = dotted_name(node) or self.fail("only functions and operators can be called")
+        if name in self.definitions:
+            definitions = self.definitions
+            return lambda env, arguments, keywords: definitions[name](env[BUILDER], *arguments, **keywords)
+        if name in self.functions:
+            run, builds = self.functions[name]
+            if builds:
+                return lambda env, arguments, keywords: run(env[BUILDER], *arguments, **keywords)
+            return lambda _, arguments, keywords: run(*arguments, **keywords)
+        if name in self.bound:
+            return lambda env, arguments, keywords: env[name](*arguments, **keywords)
+        type_ = resolve_type(name, self.stage, matching=False)
+        schema = find_schema(type_)
+        if schema is None:
+            known = SCHEMAS if "." in name else [*self.functions, *self.definitions]
+            raise self.where.error(f"unknown function or operator {name!r}{suggestion(name, known)}")
+
+        def add(env: Env, arguments: Any, keywords: Any) -> Any:
+            result = env[BUILDER].add(type_, *schema.arrange(arguments, keywords), outputs(env) if outputs else 1)
+            return (result,) if outputs and not isinstance(result, tuple) else result
+
+        return add
+
+
+def _applied(function: Callable[..., Any], arguments: list[Code]) -> Code:
+    """Most calls have one or two arguments, and running rules is mostly calls."""
+    match arguments:
+        case [a]:
+            return lambda env: function(a(env))
+        case [a, b]:
+            return lambda env: function(a(env), b(env))
+    return lambda env: function(*[code(env) for code in arguments])
+
+
+def _known(claim: Code, env: Env) -> bool:
+    """`known(a < b)` is false, rather than declining, where the answer depends on an open size."""
+    try:
+        return bool(claim(env))
+    except Undecided:
+        return False

@@ -1,0 +1,48 @@
+"""What an ONNX model declares of its inputs."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import onnx
+
+from ..._errors import ModelError, listing
+from ..._ir.fold import computing_dtype
+from ..._ir.graph import Graph
+from ..input_shapes import InputShapes, settled_shapes
+from .file import dtype_of
+from .validation import readable
+
+
+def add_inputs(graph: Graph, values: Sequence[onnx.ValueInfoProto], given: InputShapes) -> None:
+    values = [_made_required(graph, value) for value in values]
+    if repeated := [name for name, count in Counter(value.name for value in values).items() if count > 1]:
+        raise ModelError(f"the model has more than one input named {listing(repeated)}")
+    shapes = settled_shapes(graph, {value.name: _declared_shape(value) for value in values}, given)
+    for value in values:
+        graph.add_input(value.name, shapes[value.name], computing_dtype(dtype_of(value.type.tensor_type.elem_type)))
+
+
+def _made_required(graph: Graph, value: onnx.ValueInfoProto) -> onnx.ValueInfoProto:
+    if not value.type.HasField("optional_type"):
+        return value
+    graph.notes.append(f"the optional input {value.name!r} must be given, since ncnn has no optional inputs")
+    return onnx.helper.make_value_info(value.name, value.type.optional_type.elem_type)
+
+
+def _declared_shape(value: onnx.ValueInfoProto) -> list[int | str] | None:
+    tensor = value.type.tensor_type
+    if not value.type.HasField("tensor_type") or dtype_of(tensor.elem_type).kind in "Oc":
+        raise ModelError(f"the input {value.name!r} is not a tensor of real numbers, which is all that ncnn takes")
+    if not tensor.HasField("shape"):
+        return None
+    return [_declared_size(dim, f"{value.name}_{axis}") for axis, dim in enumerate(tensor.shape.dim)]
+
+
+def _declared_size(dim: onnx.TensorShapeProto.Dimension, anonymous: str) -> int | str:
+    """Exporters write "?", "None" or -1 for sizes that have nothing to do with one another."""
+    if dim.dim_value > 0:
+        return dim.dim_value
+    name = readable(dim.dim_param)
+    named = re.search("[^\\W\\d_]", name) and name.lower() not in ("none", "unk", "unknown")
+    return re.sub(r"^(?=\d)|\W+", "_", name if named else anonymous)

@@ -1,0 +1,140 @@
+"""The `onnx.*` vocabulary: each operator in its newest form, with the attributes and defaults that ONNX declares."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+from ..._errors import ShapeError
+from ..._ir.fold import computing_dtype
+from ..._ir.graph import Operand
+from ..._ir.schema import Params, Schema, plain
+from ..._sizes.constraints import unify
+from ..._sizes.dims import is_static, maximum
+from .einsum import level_einsum
+from .file import dtype_of
+
+# Attributes that hold an element type. Rules see its NumPy name, with every float as "float32".
+TYPE_ATTRIBUTES = {"to", "dtype", "output_datatype"}
+# Attributes that levelling turns into pads, so that no rule sees them.
+RESOLVED_ATTRIBUTES = {"auto_pad", "output_shape"}
+
+
+def attribute_value(attribute: onnx.AttributeProto) -> Any:
+    value = onnx.helper.get_attribute_value(attribute)
+    if attribute.name in TYPE_ATTRIBUTES and isinstance(value, int) and 0 < value < 64:
+        return computing_dtype(dtype_of(value)).name
+    if attribute.type == attribute.STRINGS:
+        return tuple(item.decode(errors="replace") for item in value)
+    return value.decode(errors="replace") if isinstance(value, bytes) else plain(value)
+
+
+def attribute_proto(name: str, value: Any) -> onnx.AttributeProto:
+
+    if name in TYPE_ATTRIBUTES and isinstance(value, str):
+        value = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(value))
+    return onnx.helper.make_attribute(
+        name, onnx.numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+    )
+
+
+def defaults_of(declared: Any) -> Params:
+    return {
+        name: attribute_value(a.default_value) if a.default_value.type else None
+        for name, a in declared.attributes.items()
+    }
+
+
+def onnx_schema(name: str) -> Schema | None:
+    if name in ("FlatSoftmax", "FlatLogSoftmax", "FlatHardmax"):  # see `onnx_opsets`
+        return Schema(type=f"onnx.{name}", defaults={"axis": 1}, variadic=True)
+    if name == "Aligned":
+        return Schema(type="onnx.Aligned", defaults={"op": None, "axis": 0}, variadic=True)
+    if not onnx.defs.has(name) and name != "BatchedScan":
+        return None
+    declared: Any = onnx.defs.get_schema("Scan", 8) if name == "BatchedScan" else onnx.defs.get_schema(name)
+    schema = Schema(
+        type=f"onnx.{name}",
+        defaults=dict(sorted(defaults_of(declared).items())),
+        inputs=tuple(formal.name for formal in declared.inputs),
+        variadic=True,
+        has_body=declared.has_function or declared.has_context_dependent_function,
+        commutative=name in ("Add", "Mul"),
+    )
+    if {"kernel_shape", "strides", "pads"} <= schema.defaults.keys():
+        is_pool = "ceil_mode" in schema.defaults
+        schema.level = _level_transposed if name == "ConvTranspose" else _level_pool if is_pool else _level_window
+    if name == "Einsum":
+        schema.level = level_einsum
+    if any(a.type == onnx.AttributeProto.GRAPH for a in declared.attributes.values()):
+        schema.defaults["captured"] = 0
+    return schema
+
+
+def _filled_window(params: Params, inputs: Sequence[Operand]) -> tuple[Params, list[Any]]:
+    """Explicit kernel, strides and pads, and each axis's size, stride and dilated kernel. Dilations of 1 are None."""
+    kernel = params["kernel_shape"] or (inputs[1].shape[2:] if len(inputs) > 1 else ())
+    n = len(kernel)
+    strides, pads = params["strides"] or (1,) * n, params["pads"] or (0,) * 2 * n
+    dilations = params.get("dilations") or (1,) * n
+    if not n or (inputs[0].rank - 2, len(strides), len(dilations), len(pads)) != (n, n, n, 2 * n) or min(strides) < 1:
+        raise ShapeError(f"the kernel {list(kernel)}, its strides or its pads do not fit {list(inputs[0].shape)}")
+    if params.get("auto_pad") not in (None, "", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"):
+        raise ShapeError(f"there is no auto_pad {params['auto_pad']!r}")
+    if "group" in params:
+        for stated, actual in zip(kernel, inputs[1].shape[2:]):
+            unify(stated, actual, "kernel_shape and the weight")
+    filled = {"kernel_shape": kernel, "strides": strides, "pads": pads, "auto_pad": "NOTSET"}
+    filled |= {"dilations": dilations if set(dilations) != {1} else None}
+    if params.get("auto_pad") == "VALID":
+        filled["pads"] = (0,) * 2 * n
+    spans = [d * (k - 1) + 1 for k, d in zip(kernel, dilations)]
+    axes = list(zip(inputs[0].shape[2:], strides, spans))
+    return {name: filled.get(name, value) for name, value in params.items()}, axes
+
+
+def _shared_out(totals: list[Any], more_at_end: bool) -> tuple[Any, ...]:
+    less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
+    return (*less, *more) if more_at_end else (*more, *less)
+
+
+def _same_pads(axes: list[Any], upper: bool) -> tuple[Any, ...]:
+    totals = [maximum(span - 1 - (size - 1) % stride, 0) for size, stride, span in axes]
+    least = _shared_out([maximum(span - stride, 0) for _, stride, span in axes], upper)
+    most = _shared_out([span - 1 for _, _, span in axes], upper)
+    # Where the first window starts at one place whatever the size, the largest padding serves every size.
+    return most if not is_static(totals) and least[: len(axes)] == most[: len(axes)] else _shared_out(totals, upper)
+
+
+def _level_window(params: Params, inputs: Sequence[Operand]) -> Params:
+    mode = params.get("auto_pad", "")
+    params, axes = _filled_window(params, inputs)
+    return params | {"pads": _same_pads(axes, mode == "SAME_UPPER")} if mode.startswith("SAME") else params
+
+
+def _level_pool(params: Params, inputs: Sequence[Operand]) -> Params:
+    """Unlike a convolution, a SAME pool with gaps between its windows centres them, by a negative padding."""
+    mode = params["auto_pad"]
+    params, axes = _filled_window(params, inputs)
+    if not mode.startswith("SAME"):
+        return params
+    upper = mode == "SAME_UPPER"
+    pads = list(_same_pads(axes, upper))
+    for axis, (size, stride, span) in enumerate(axes):
+        if stride - span > (1 if upper else 2):
+            pads[axis] -= maximum((size - 1) % stride - span + upper, 0) // 2
+    return params | {"pads": tuple(pads), "ceil_mode": 0}
+
+
+def _level_transposed(params: Params, inputs: Sequence[Operand]) -> Params:
+    mode, wanted = params["auto_pad"], params["output_shape"]
+    params, axes = _filled_window(params, inputs)
+    extra = params["output_padding"] = params["output_padding"] or (0,) * len(axes)
+    if wanted or mode.startswith("SAME"):
+        sizes = wanted[-len(axes) :] if wanted else [size * stride for size, stride, _ in axes]
+        totals = [(size - 1) * stride + span + e - out for (size, stride, span), e, out in zip(axes, extra, sizes)]
+        params["pads"] = _shared_out([maximum(total, 0) for total in totals], mode == "SAME_UPPER")
+        if wanted:  # an output longer than the windows reach is filled up at its end
+            params["output_padding"] = tuple(e + maximum(-total, 0) for e, total in zip(extra, totals))
+    return params | {"output_shape": None}

@@ -1,0 +1,1 @@
+"""Reading `.pnnx.param` and `.pnnx.bin` files."""

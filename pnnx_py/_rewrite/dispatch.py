@@ -1,0 +1,99 @@
+"""Finding the few rules that could fire at an operator. A rule's text is consulted before it is compiled."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from .._ir.graph import Operator
+from .._language.program import Definitions
+from .._language.source import RuleSource
+from .pattern import source_of
+from .rule import Rule
+
+_INFIX = {
+    "torch.add": "+", "torch.sub": "-", "torch.mul": "*", "torch.div": "/", "torch.pow": "**", "torch.neg": "-",
+    "torch.remainder": "%", "torch.matmul": "@", "torch.logical_and": "&", "torch.logical_not": "~",
+    "torch.gt": ">", "torch.ge": ">",
+}  # fmt: skip
+_CALLED = re.compile(r"\b(?:F|torch|Tensor|ncnn)\.\w+(?=\()")
+_ONE_CALL = re.compile(r"[^=]*= *(\w+\.\w+)\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)")
+
+
+class Entry:
+    """A rule that is compiled only when an operator appears that could be its root."""
+
+    def __init__(self, source: RuleSource, definitions: Definitions) -> None:
+        self.source, self._definitions = source, definitions
+
+    @functools.cached_property
+    def rule(self) -> Rule:
+        return Rule(self.source, self._definitions)
+
+    def could_start_at(self, type_: str) -> bool:
+        """Of an entry whose text names the type. May err towards yes."""
+        root = _ONE_CALL.fullmatch(self.source.match.rpartition("\n")[2])
+        return not root or root[1] == type_
+
+    @functools.cached_property
+    def needed_types(self) -> frozenset[str]:
+        """Some of the types without which it cannot match."""
+        return frozenset(() if "|" in self.source.match else _CALLED.findall(self.source.match))
+
+
+class RuleIndex:
+    """Rules in the order in which they are tried."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        # Users' rules come compiled, since their text may name an operator in other ways.
+        self._texts = [(entry, None if "rule" in vars(entry) else entry.source.match) for entry in entries]
+        self._near: dict[str, list[Entry]] = {}
+        self._rooted: dict[str, list[Rule]] = {}
+
+    def __getitem__(self, type_: str) -> list[Rule]:
+        if type_ not in self._rooted:
+            self._rooted[type_] = _rooted_at(type_, self.near(type_))
+        return self._rooted[type_]
+
+    def near(self, type_: str) -> list[Entry]:
+        if type_ not in self._near:
+            symbol = _INFIX.get(type_, type_)
+            self._near[type_] = [
+                entry
+                for entry, text in self._texts
+                if text is None or ((type_ in text or symbol in text) and entry.could_start_at(type_))
+            ]
+        return self._near[type_]
+
+
+class Shortlists:
+    """For one graph, the rules that fit an operator's type and the types that its inputs come from."""
+
+    def __init__(self, index: RuleIndex, types: set[str]) -> None:
+        self._index, self._types = index, types
+        self._lists: dict[tuple[object, ...], list[Rule]] = {}
+        self._rules: dict[str, list[Rule]] = {}
+        self._awaited: set[str] = set()  # types that would complete a match that was ruled out
+
+    def __getitem__(self, operator: Operator) -> list[Rule]:
+        if not self._awaited.isdisjoint(self._types):
+            self._lists, self._rules, self._awaited = {}, {}, set()
+        if (type_ := operator.type) not in self._rules:
+            self._rules[type_] = self._possible(type_)
+        if not (rules := self._rules[type_]):
+            return rules
+        sources = tuple(map(source_of, operator.inputs))
+        if (type_, sources) not in self._lists:
+            self._lists[type_, sources] = [
+                rule for rule in rules if any(root.type == type_ and root.admits_inputs(sources) for root in rule.roots)
+            ]
+        return self._lists[type_, sources]
+
+    def _possible(self, type_: str) -> list[Rule]:
+        entries = self._index.near(type_)
+        self._awaited.update(*[entry.needed_types - self._types for entry in entries])
+        return _rooted_at(type_, [entry for entry in entries if entry.needed_types <= self._types])
+
+
+def _rooted_at(type_: str, entries: list[Entry]) -> list[Rule]:
+    return [entry.rule for entry in entries if type_ in entry.rule.root_types]

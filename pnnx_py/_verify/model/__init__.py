@@ -1,0 +1,1 @@
+"""Comparing converted files with their model."""

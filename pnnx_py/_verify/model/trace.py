@@ -1,0 +1,74 @@
+"""Following one sample through the layers, to find where ncnn first leaves the ONNX model."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from ..._ir.schema import Array
+from ..._readers.onnx.graph import origin_of
+from ..compare import relative_error
+from .network import Layer, Network
+from .reference import Reference
+
+_REORDERING = ("Concat", "Flip", "Permute", "PixelShuffle", "Reorg", "ShuffleChannel")
+_MOST_SHOWN = 6
+
+
+class Trace:
+    """The manifest says which ONNX tensor a blob holds, but not in what order, so values are compared sorted."""
+
+    def __init__(self, reference: Reference, network: Network, feeds: Mapping[str, Array]) -> None:
+        self._reference, self._makers = reference, {blob: layer for layer in network.layers for blob in layer.outputs}
+        named = network.manifest.get("tensors", {}) | {e["blob"]: e["name"] for e in network.manifest["outputs"]}
+        self._tensors = {b: name for b, name in named.items() if name in reference.producers and name not in feeds}
+        want, run = reference.run(feeds, list(self._tensors.values())), network.run([feeds], every_blob=True)
+        mats = run.mats[0]
+        self.errors = {b: _sorted_error(mats[b], want[name]) for b, name in self._tensors.items() if b in mats}
+
+    def explain(self, blobs: Collection[str], tolerance: float) -> list[str]:
+        """Where the trouble with these output blobs starts."""
+        behind = self._layers_behind(blobs, ())
+        wrong = [blob for layer in behind for blob in layer.outputs if self.errors.get(blob, 0) > tolerance]
+        if not wrong:
+            movers = [layer for layer in behind if layer.type in _REORDERING]
+            return [
+                "no layer's sorted values diverge: they are in the wrong order, or the error is spread thin",
+                *_suspects(movers),
+            ]
+        blob, checked = wrong[0], self.errors.keys() - {wrong[0]}
+        *unchecked, layer = self._layers_behind([blob], checked)
+        # A layer that only reorders passes the comparison even when it is wrong.
+        computed = {b for b in checked if self._makers[b].type not in (*_REORDERING, "Reshape")}
+        movers = [other for other in self._layers_behind([blob], computed)[:-1] if other.type in _REORDERING]
+        nodes = self._reference.behind(
+            [self._tensors[blob]], {self._tensors[b] for b in checked} - {self._tensors[blob]}
+        )
+        places = {id(node): place for place, node in enumerate(self._reference.nodes)}
+        nodes.sort(key=lambda node: places[id(node)])
+        origins = [origin_of(node, 0) for node in nodes if node.op_type not in ("Constant", "Identity")]
+        return [
+            f"first diverging layer: {layer}, with a relative error of {self.errors[blob]:.2g}",
+            f"  it comes from the ONNX node(s) {_last_few(origins)}",
+            *_suspects(sorted({other.line: other for other in unchecked + movers}.values())),
+        ]
+
+    def _layers_behind(self, blobs: Collection[str], known: Collection[str]) -> list[Layer]:
+        pending, found = list(blobs), {}
+        for blob in pending:
+            if blob not in known and (layer := self._makers[blob]).line not in found:
+                found[layer.line] = layer
+                pending += layer.inputs
+        return [layer for layer in sorted(found.values()) if layer.type not in ("Input", "Split")]
+
+
+def _sorted_error(got: Array, want: Array) -> float:
+    return relative_error(np.sort(got, None), np.sort(want, None)) if got.size == np.size(want) else math.inf
+
+
+def _last_few(items: Sequence[object]) -> str:
+    return ", ".join(["..."] * (len(items) > _MOST_SHOWN) + list(map(str, items[-_MOST_SHOWN:])))
+
+
+def _suspects(layers: list[Layer]) -> list[str]:
+    return [f"  these layers before it cannot be checked alone: {_last_few(layers)}"] if layers else []

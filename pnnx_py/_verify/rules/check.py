@@ -1,0 +1,93 @@
+"""Checking a rule against its own examples. This is evidence, not proof."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ..._errors import PatternError, PnnxError, UnsupportedError
+from ..._ir.evaluate import evaluate
+from ..._ir.schema import Array
+from ..._language.values import Builder
+from ..._rewrite.dispatch import Entry, RuleIndex
+from ..._rewrite.library import PNNX_RULES, builtin_rules
+from ..._rewrite.raising import raise_graph
+from ..compare import relative_error
+from ..operators import run_operator
+from .examples import Example, examples_of
+
+_TOLERANCE = 2e-4
+_MOST_POINTS = 2000
+
+
+def check_rule(entry: Entry) -> int:
+    """Gives the number of examples run, or raises `PatternError` at the first that fails."""
+    rule, clauses = entry.rule, entry.source.clauses
+    examples = [clause for clause in clauses if clause.keyword == "example"]
+    if not examples and not rule.refuses:
+        raise entry.source.head.error(f"{rule.name} has no example")
+    count = 0
+    for clause in examples:
+        for example in itertools.islice(examples_of(rule, clause), _MOST_POINTS):
+            with _blaming(example):
+                _check_example(entry, example)
+            count += 1
+    for clause in (clause for clause in clauses if clause.keyword == "reject"):
+        example = Example(rule, [*examples[:1], clause], [])
+        with _blaming(example):
+            if _fires(entry, example):
+                raise PnnxError("it fires, but should not")
+    return count
+
+
+@contextlib.contextmanager
+def _blaming(example: Example) -> Iterator[None]:
+    try:
+        yield
+    except PatternError:
+        raise
+    except PnnxError as error:
+        raise example.where.error(f"{example.rule.name} with {example}: {error}") from error
+
+
+def outputs_of(example: Example) -> Sequence[Array]:
+    return evaluate(example.graph, example.feeds, example.sizes, run_operator)
+
+
+def expected_of(example: Example) -> Sequence[Array]:
+    """`expect` stands in where no runtime knows the matched operator."""
+    if "expect" not in example.values:
+        return outputs_of(example)
+    expected = example.values["expect"]
+    return list(map(np.asarray, expected if len(example.graph.outputs) > 1 else [expected]))
+
+
+def _check_example(entry: Entry, example: Example) -> None:
+    before = expected_of(example)
+    if not _fires(entry, example):
+        reasons = [reason for reasons in example.graph.declined.values() for reason in reasons]
+        raise PnnxError(f"it does not fire{''.join(f'; {reason}' for reason in reasons)}")
+    for port, got, want in zip(example.graph.outputs, outputs_of(example), before):
+        if got.shape != want.shape:
+            raise PnnxError(f"{port.params['name']} has the shape {list(got.shape)}, not {list(want.shape)}")
+        if (error := relative_error(got, want)) > _TOLERANCE:
+            raise PnnxError(f"{port.params['name']} changes, by a relative error of {error:.2g}")
+
+
+def _fires(entry: Entry, example: Example) -> bool:
+    graph = example.graph
+    if example.root is None:
+        raise PnnxError("the example folds to a constant before the rule can see it")
+    if entry.source.stage != "raise":
+        with np.errstate(all="ignore"):
+            return entry.rule.apply(example.root, Builder(graph)) is not None
+    others = [other for other in builtin_rules("raise", PNNX_RULES) if not _shadows(entry, other)]
+    with contextlib.suppress(UnsupportedError):
+        raise_graph(graph, RuleIndex([entry, *others]))
+    return graph.fired[entry.rule.name] > 0
+
+
+def _shadows(entry: Entry, other: Entry) -> bool:
+    """Rewrites are counted by name, and a user's rule may have the name of a built-in one."""
+    return entry.source.name == other.source.name and entry.source.head.file != other.source.head.file

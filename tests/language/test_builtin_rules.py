@@ -1,0 +1,30 @@
+"""Every built-in rule holds on its own examples, and what the early stages make of them reaches ncnn."""
+
+import itertools
+
+import pytest
+from support.checks import assert_close, run_conversion
+
+import pnnx_py
+from pnnx_py._rewrite.library import builtin_rules
+from pnnx_py._verify.rules.check import check_rule, expected_of
+from pnnx_py._verify.rules.examples import examples_of
+
+
+def label(entry):
+    return "-".join([entry.source.name, *entry.source.family.values()])
+
+
+@pytest.mark.parametrize("entry", builtin_rules(), ids=label)
+def test_rule_holds_on_its_examples(entry):
+    assert check_rule(entry) > 0 or entry.rule.refuses
+
+
+@pytest.mark.parametrize("entry", builtin_rules("raise", "pnnx", "decompose"), ids=label)
+def test_examples_convert_from_end_to_end(entry):
+    clauses = [clause for clause in entry.source.clauses if clause.keyword == "example"]
+    for example in itertools.chain(*(examples_of(entry.rule, clause) for clause in clauses)):
+        want = expected_of(example)
+        if all(array.size for array in want):
+            got = run_conversion(pnnx_py.convert(example.graph), example.feeds, [array.shape for array in want])
+            assert_close(got, want)
