@@ -2,12 +2,14 @@
 
 import functools
 from pathlib import Path
+from typing import Any
 
 import click
 
 from .._driver.convert import ir_paths, ncnn_files, output_paths
 from .._driver.output_files import Contents, check_distinct, write_together
 from .._ir.graph import Graph
+from .._ir.target import DEVICES
 from .._ir.text.graphs import to_text
 from .._readers import stem_of
 from .display import progress, summary
@@ -35,6 +37,7 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
 )
 @click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
+@click.option("--target", type=click.Choice(DEVICES), help="Choose the layers that are fastest on this kind of device.")
 @click.option("--ncnn-version", type=int, metavar="YYYYMMDD", help="Use only what this ncnn release has.")
 @click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime, and exit with 3 if they differ.")
 @sample_option
@@ -46,11 +49,7 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
 def convert(
     job: Job,
     output_dir: Path | None,
-    channels_first: tuple[str, ...],
-    blob_names: dict[str, str],
-    keep_names: bool,
     fp16: bool,
-    ncnn_version: int | None,
     verify: bool,
     sources: tuple[str, ...],
     report: Path | None,
@@ -58,6 +57,7 @@ def convert(
     save_ir: bool,
     dump_ir: Path | None,
     quiet: bool,
+    **options: Any,  # the keywords of `pnnx_py.convert`
 ) -> None:
     """Converts MODEL to an ncnn .param and .bin, with a manifest and a usage script.
 
@@ -73,14 +73,7 @@ def convert(
         checks = Checks(job.model, sources)
         if fp16 and sources:
             job.pipeline.insert(checks.pin_overflows, before="widen_blobs")
-    run = functools.partial(
-        job.convert,
-        channels_first=channels_first,
-        blob_names=blob_names,
-        keep_names=keep_names,
-        fp16=fp16,
-        ncnn_version=ncnn_version,
-    )
+    run = functools.partial(job.convert, fp16=fp16, **options)
     folder, stem, files = output_dir or job.model.parent, stem_of(job.model), Contents()
     if save_ir:
         check_distinct(job.model, ir_paths(folder, stem))

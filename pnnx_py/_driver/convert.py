@@ -11,11 +11,10 @@ from typing import Any
 
 from .._errors import OptionError, UnsupportedError
 from .._ir.graph import Graph
-from .._ir.target import Target
 from .._ncnn.legality import check_legal
 from .._ncnn.manifest import manifest_of
 from .._ncnn.script import usage_script
-from .._ncnn.target import Release
+from .._ncnn.target import target_for
 from .._ncnn.writer import param_text, write_weights
 from .._readers import Model, read
 from .output_files import Contents, write_together
@@ -91,6 +90,7 @@ def convert(
     blob_names: Mapping[str, str] | None = None,
     keep_names: bool = False,
     fp16: bool = False,
+    target: str | None = None,
     ncnn_version: int | None = None,
     pipeline: Pipeline | None = None,
     observe: Callable[[str, Graph], object] | None = None,
@@ -104,7 +104,7 @@ def convert(
         put_channels_first(graph, channels_first)
         if blob_names or keep_names:
             name_blobs(graph, blob_names or {}, keep_names)
-        graph.target = Target(fp16=fp16) if ncnn_version is None else Release(ncnn_version, fp16=fp16)
+        graph.target = target_for(target, ncnn_version, fp16=fp16)
         return graph
 
     def finished(graph: Graph, observe: Callable[[str, Graph], object] | None = None) -> Conversion:

@@ -1,19 +1,35 @@
-"""What the runtime that a graph is meant for can run."""
+"""The runtime that a graph is meant for."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+
+from .._errors import OptionError
 
 if TYPE_CHECKING:
     from .graph import Operator
 
+DEVICES = ("arm", "x86", "vulkan")
+_CPUS = ("arm", "x86")
 
+
+@dataclass(frozen=True, kw_only=True)
 class Target:
-    """The newest runtime, which has everything. `fp16` says that the user means to run in half precision."""
+    """Results are right on every device. `device` only decides between layers that compute the same."""
 
-    def __init__(self, *, fp16: bool = False) -> None:
-        self.fp16 = fp16
+    device: str | None = None
+    release: int | None = None  # of ncnn; by default the newest
+    fp16: bool = False  # weights are stored in half precision
+
+    def __post_init__(self) -> None:
+        if self.device not in (None, *DEVICES):
+            raise OptionError(f"the target must be one of {', '.join(DEVICES)}, not {self.device!r}")
+
+    def within(self, *devices: str) -> bool:
+        """Whether these are all the devices that speed is wanted on: the one named, or else both kinds of CPU."""
+        return set(devices).issuperset([self.device] if self.device else _CPUS)
 
     def lacks(self, operator: Operator) -> str:
         """Why it cannot run the operator, or nothing."""

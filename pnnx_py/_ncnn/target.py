@@ -1,6 +1,8 @@
 """Converting for an older ncnn release: what it lacks, and the rules that stand in for that."""
 
 import datetime
+import functools
+from dataclasses import dataclass
 
 from .._errors import OptionError
 from .._ir.graph import Operator
@@ -12,24 +14,34 @@ from .layer import OLDEST, PREFIX
 from .releases import features_used
 
 
+@dataclass(frozen=True, kw_only=True)
 class Release(Target):
-    def __init__(self, date: int, *, fp16: bool = False) -> None:
-        super().__init__(fp16=fp16)
+    release: int
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         try:
-            datetime.date.fromisoformat(str(date))
+            datetime.date.fromisoformat(str(self.release))
         except ValueError:
-            raise OptionError(f"an ncnn release is a date, such as 20250503, not {date}") from None
-        if date < OLDEST:
-            raise OptionError(f"ncnn {date} is too old; the oldest release that is supported is {OLDEST}")
-        self._date, self._rules = date, RuleIndex(builtin_rules("backport"))
+            raise OptionError(f"an ncnn release is a date, such as 20250503, not {self.release}") from None
+        if self.release < OLDEST:
+            raise OptionError(f"ncnn {self.release} is too old; the oldest release that is supported is {OLDEST}")
+
+    @functools.cached_property
+    def _rules(self) -> RuleIndex:
+        return RuleIndex(builtin_rules("backport"))
 
     def lacks(self, operator: Operator) -> str:
         for feature in features_used(operator):
-            if feature.release > self._date:
+            if feature.release > self.release:
                 what = f"{operator.type.removeprefix(PREFIX)} {feature.what}".strip()
-                return f"{what} needs ncnn {feature.release}, but --ncnn-version is {self._date}"
+                return f"{what} needs ncnn {feature.release}, but --ncnn-version is {self.release}"
         return ""
 
     def stand_ins(self, operator: Operator) -> list[Rule]:
         rules = self._rules[operator.type] if self.lacks(operator) else []
         return [rule for rule in rules if any(rule.matches(operator))]
+
+
+def target_for(device: str | None, release: int | None, *, fp16: bool) -> Target:
+    return Target(device=device, fp16=fp16) if release is None else Release(device=device, release=release, fp16=fp16)

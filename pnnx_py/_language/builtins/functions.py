@@ -135,6 +135,18 @@ def list_(builder: Builder, items: Any) -> Any:
     return plain(np.ravel(items).tolist())
 
 
+@building
+def target_within(builder: Builder, *devices: str) -> bool:
+    """Whether speed is wanted only on these devices, so that a choice which loses elsewhere may be made."""
+    return builder.graph.target.within(*devices)
+
+
+@building
+def target_since(builder: Builder, release: int) -> bool:
+    """Whether the files are meant for this release of ncnn or a newer one."""
+    return (builder.graph.target.release or release) >= release
+
+
 @define_function
 def require(condition: Any, reason: str) -> bool:
     if not condition:
