@@ -89,7 +89,7 @@ def convert(
                 files.update(ir_files(graph, *ir_paths(folder, stem)))
             done(step)
 
-        conversion = run(observe)
+        conversion = run(observe=observe)
         if check_passes and (change := checks.first_change(conversion, run)):
             click.echo(f"mismatch: {change}")
             raise SystemExit(MISMATCH)

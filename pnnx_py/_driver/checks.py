@@ -48,7 +48,7 @@ class Checks:
         except RunError:  # a custom operator; the raised graph has to serve instead
             sample, want = samples[-1], {}
         try:
-            convert(PassChecker(self.reference, conversion.manifest, sample, want).observe)
+            convert(observe=PassChecker(self.reference, conversion.manifest, sample, want).observe)
         except Changed as change:
             return str(change)
         conversion.graph.notes.append(f"no pass {'' if want else 'after raise '}changes the numbers")
