@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 
+@pytest.mark.downloads
 def test_ncnn_ranks_sentences_of_different_lengths_as_onnxruntime_does():
     script = Path(__file__).parents[2] / "examples" / "rank_sentences.py"
     lines = subprocess.run([sys.executable, script], stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
