@@ -6,7 +6,7 @@ import click
 
 from .._driver.pipeline import Pass, Pipeline
 from .._errors import OptionError, PatternError, UnsupportedError, listing, suggestion
-from .._rewrite.library import builtin_rules, user_rules
+from .._rewrite.library import builtin_folder, builtin_rules, pattern_files, user_rules
 from .options import PATH, Job, takes_job
 
 _MOST_LISTED = 20
@@ -36,12 +36,16 @@ def patterns() -> None:
 
 @patterns.command()
 @click.argument("paths", nargs=-1, type=PATH)
-def check(paths: tuple[Path, ...]) -> None:
+@click.option("--strict", is_flag=True, help="Fail, and not only warn, if a guard is needed by no reject.")
+def check(paths: tuple[Path, ...], strict: bool) -> None:
     """Runs the examples of the rules in PATHS, or of the built-in rules, and compares the numbers.
+
+    Warns of each guard that could be deleted with no reject noticing.
 
     Example: pnnx-py patterns check my_rules.pnnxir
     """
     from .._verify.rules.check import check_rule
+    from .._verify.rules.guards import unneeded_guards
 
     Pipeline()  # plug-ins define the layers and operators that the rules may use
     entries, examples, failures = user_rules(paths) if paths else builtin_rules(), 0, 0
@@ -52,7 +56,12 @@ def check(paths: tuple[Path, ...]) -> None:
             click.echo(error, err=True)
             failures += 1
     click.echo(f"{len(entries) - failures} rule(s) passed {examples} example(s); {failures} failed")
-    raise SystemExit(int(failures > 0))
+    if failures:
+        raise SystemExit(1)
+    unneeded = unneeded_guards(pattern_files(paths or [builtin_folder()]), entries)
+    for guard in unneeded:
+        click.echo(f"{guard.file}:{guard.line}: warning: no reject needs the guard `{guard.text}`", err=True)
+    raise SystemExit(int(strict and bool(unneeded)))
 
 
 @patterns.command()

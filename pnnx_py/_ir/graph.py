@@ -120,6 +120,7 @@ class Graph:
         self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
         self.target = Target()
         self.watch: Callable[[Any, Operand, Operand], None] | None = None  # sees a rule, a result and its replacement
+        self.waives: Callable[[Any], bool] = lambda _: False  # sees each guard that fails, and may let it pass
         self._operators: dict[Operator, None] = {}
         self._order: list[Operator] | None = None  # until an edge changes
         self._derivation: _Derivation | None = None

@@ -39,7 +39,7 @@ def guard(compiler: Compiler, where: Text) -> Step:
         holds = condition(env)
         if isinstance(holds, Operand):
             raise TypeError("a guard needs a truth value, not a tensor")
-        if not holds:
+        if not holds and not env[BUILDER].graph.waives(where):
             raise Declined(reason(env))
 
     return where, check

@@ -54,7 +54,7 @@ def builtin_rules(*places: str) -> list[Entry]:
 
 def user_rules(paths: Iterable[str | PathLike[str]]) -> list[Entry]:
     """Users' files are compiled at once, so that every mistake shows."""
-    files = [read_file(file) for path in paths for file in _files_at(Path(path))]
+    files = [read_file(file) for file in pattern_files(paths)]
     return compiled_rules(files) if files else []
 
 
@@ -64,6 +64,10 @@ def compiled_rules(files: Sequence[PatternFile]) -> list[Entry]:
         definitions[name]
     entries = [Entry(rule, definitions) for file in files for rule in file.rules]
     return [entry for entry in entries if entry.rule.body]
+
+
+def pattern_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:
+    return [file for path in paths for file in _files_at(Path(path))]
 
 
 def _files_at(path: Path) -> list[Path]:

@@ -15,7 +15,7 @@ from ..._rewrite.library import PNNX_RULES, builtin_rules
 from ..._rewrite.raising import raise_graph
 from ..compare import relative_error
 from ..operators import run_operator
-from .examples import Example, examples_of
+from .examples import Example, examples_of, rejects_of
 
 _TOLERANCE = 2e-4
 _MOST_POINTS = 2000
@@ -23,8 +23,8 @@ _MOST_POINTS = 2000
 
 def check_rule(entry: Entry) -> int:
     """Gives the number of examples run, or raises `PatternError` at the first that fails."""
-    rule, clauses = entry.rule, entry.source.clauses
-    examples = [clause for clause in clauses if clause.keyword == "example"]
+    rule = entry.rule
+    examples = [clause for clause in entry.source.clauses if clause.keyword == "example"]
     if not examples and not rule.refuses:
         raise entry.source.head.error(f"{rule.name} has no example")
     count = 0
@@ -33,12 +33,22 @@ def check_rule(entry: Entry) -> int:
             with _blaming(example):
                 _check_example(entry, example)
             count += 1
-    for clause in (clause for clause in clauses if clause.keyword == "reject"):
-        example = Example(rule, [*examples[:1], clause], [])
-        with _blaming(example):
-            if _fires(entry, example):
-                raise PnnxError("it fires, but should not")
+    for reject in rejects_of(rule):
+        check_reject(entry, Example(rule, reject, []))
     return count
+
+
+def check_reject(entry: Entry, example: Example) -> None:
+    with _blaming(example):
+        if _fires(entry, example):
+            raise PnnxError("it fires, but should not")
+        if "because" in example.values and str(example.values["because"]) not in _reasons(example):
+            raise PnnxError(f"it declines, but not for that reason{_reasons(example)}")
+
+
+def _reasons(example: Example) -> str:
+    """The tail of a message: what a refusal would say."""
+    return "".join(f"; {reason}" for reasons in example.graph.declined.values() for reason in reasons)
 
 
 @contextlib.contextmanager
@@ -66,8 +76,7 @@ def expected_of(example: Example) -> Sequence[Array]:
 def _check_example(entry: Entry, example: Example) -> None:
     before = expected_of(example)
     if not _fires(entry, example):
-        reasons = [reason for reasons in example.graph.declined.values() for reason in reasons]
-        raise PnnxError(f"it does not fire{''.join(f'; {reason}' for reason in reasons)}")
+        raise PnnxError(f"it does not fire{_reasons(example)}")
     for port, got, want in zip(example.graph.outputs, outputs_of(example), before):
         if got.shape != want.shape:
             raise PnnxError(f"{port.params['name']} has the shape {list(got.shape)}, not {list(want.shape)}")

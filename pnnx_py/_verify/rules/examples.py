@@ -3,7 +3,7 @@
 import ast
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -17,12 +17,13 @@ from ..._language.program import run
 from ..._language.source import Clause
 from ..._language.syntax import parse
 from ..._language.values import Builder, check_allocation
+from ..._ncnn.target import target_for
 from ..._readers.onnx.graph import function_body, parse_subgraph
 from ..._rewrite import pattern as terms
 from ..._rewrite.rule import Rule
 from ..._sizes.dims import Sym, substitute
 
-_OWN_KEYS = ("live", "outputs", "expect", "read_by")
+_OWN_KEYS = ("live", "outputs", "expect", "read_by", "because", "for_device", "for_release")
 
 
 class Tensor(NamedTuple):
@@ -35,7 +36,7 @@ class Tensor(NamedTuple):
 class Example:
     """One point of a clause's grid, with one choice among the match's alternatives."""
 
-    def __init__(self, rule: Rule, clauses: list[Clause], choices: list[int]) -> None:
+    def __init__(self, rule: Rule, clauses: Sequence[Clause], choices: list[int]) -> None:
         self.rule, self.where = rule, clauses[-1].head
         self.graph, self.sizes = Graph(), dict[str, int]()
         self.graph.functions = function_body
@@ -44,6 +45,7 @@ class Example:
         self._random = np.random.default_rng(0)
         self._built: dict[Any, Any] = {}
         self.values = self._evaluate(clauses)
+        self.graph.target = target_for(self.values.get("for_device"), self.values.get("for_release"), fp16=False)
         with self.graph.deriving():
             self.root: Operator = self._operand(rule.pattern.root).producer
             for call in rule.pattern.others:
@@ -72,7 +74,7 @@ class Example:
         self.widths.append(len(options))
         return options[self.choices[len(self.widths) - 1] if len(self.widths) <= len(self.choices) else 0]
 
-    def _evaluate(self, clauses: list[Clause]) -> dict[str, Any]:
+    def _evaluate(self, clauses: Sequence[Clause]) -> dict[str, Any]:
         """Keys are evaluated in order, and each sees those before it. A later clause overrides an earlier one."""
         compiler = Compiler(set(self.rule.constants), self.rule.stage, self.rule.definitions, self.where)
         makers: dict[str, Callable[..., Any]] = {
@@ -208,3 +210,10 @@ def examples_of(rule: Rule, clause: Clause) -> Iterator[Example]:
         if not choices:
             return
         choices[-1] += 1
+
+
+def rejects_of(rule: Rule) -> list[list[Clause]]:
+    """Each `reject`, behind the example that it changes."""
+    clauses = rule.source.clauses
+    examples = [clause for clause in clauses if clause.keyword == "example"]
+    return [[*examples[:1], clause] for clause in clauses if clause.keyword == "reject"]
