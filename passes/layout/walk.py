@@ -7,13 +7,15 @@ from typing import Any
 from pnnx_py import Graph, Operand, Operator, Shape, needs, product
 
 from .ahead import suits_next_reader
-from .frame import Frame, Kind, arranged, frame_for, grouped, pieces_for, stored_shape, view_of
+from .broadcasts import broadcast_kind, limit_broadcasts
+from .frame import Frame, arranged, frame_for, grouped, pieces_for, stored_shape, view_of
 from .ports import mat_axes
 from .settle import MAT_AXES, Settler
 from .view import Piece, View
 
 
 def infer_layout(graph: Graph) -> None:
+    limit_broadcasts(graph)
     walk, inputs = _Walk(graph), list(graph.inputs)
     with graph.deriving():
         for operator in graph:
@@ -115,7 +117,7 @@ class _Walk:
                 ones = (1,) * views[0].source.rank
                 data = [self._settled(x, ones) if x in scalars else self._view(x).source for x in operands]
                 return [views[0]._replace(source=self._add(operator, data)[0])]
-        kind = _broadcast_kind(operands, len(shape))
+        kind = broadcast_kind(operands, len(shape))
         frame, views = self._cheapest(operands, len(shape), lambda view: frame_for(view, shape, kind))
         changes = {"shape": stored_shape(frame, shape)} if "shape" in operator.params else {}
         data = [self._framed(view, frame) for view in views]
@@ -167,7 +169,7 @@ class _Walk:
     def _matrices(self, need: needs.Matrices, operator: Operator) -> list[View]:
         shape, operands = operator.outputs[0].shape, operator.operands
         rank = len(shape)
-        kind = _broadcast_kind(operands, rank)
+        kind = broadcast_kind(operands, rank)
         rows, columns = ([Piece(1, (), (axis,))] for axis in (rank - 2, rank - 1))
 
         def frame_of(view: View) -> Frame:
@@ -203,11 +205,6 @@ class _Walk:
         frame = [planes, *([Piece(1, (), (axis,))] for axis in range(2, operands[0].rank))]
         data = [self._framed(self._view(x), frame) for x in operands]
         return self._views_of(operator, self._add(operator, data, **unbatched), frame)
-
-
-def _broadcast_kind(operands: Sequence[Operand], rank: int) -> Kind:
-    shapes = [(1,) * (rank - x.rank) + x.shape for x in operands]
-    return lambda axis: tuple([shape[axis] == 1 for shape in shapes])
 
 
 def _last_is_innermost(view: View) -> bool:

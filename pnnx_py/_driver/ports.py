@@ -15,7 +15,7 @@ def put_channels_first(graph: Graph, names: Iterable[str]) -> None:
 
 
 def name_blobs(graph: Graph, names: Mapping[str, str], keep_names: bool) -> None:
-    blobs = {port: port.params["name"] if keep_names else blob for port, blob in _usual_blobs(graph).items()}
+    blobs = _kept_names(graph) if keep_names else _usual_blobs(graph)
     blobs |= {port: blob for name, blob in names.items() for port in _ports_named(graph, name)}
     counts = Counter(blobs.values())
     for (port, blob), usual in zip(blobs.items(), _usual_blobs(graph).values()):
@@ -25,6 +25,20 @@ def name_blobs(graph: Graph, names: Mapping[str, str], keep_names: bool) -> None
         if counts[blob] > 1:
             raise OptionError(f"{listing([blob])} would name {counts[blob]} blobs; {way_out}")
         port.params["blob"] = blob
+
+
+def _kept_names(graph: Graph) -> dict[Operator, str]:
+    """A blob has one name, so an output that repeats an input or another output gets a suffix."""
+    ports = [*graph.inputs, *graph.outputs]
+    taken, seen, blobs = {port.params["name"] for port in ports}, set(), {}
+    for port in ports:
+        name = blob = port.params["name"]
+        while name in seen and blob in taken:
+            blob += "_out"
+        seen.add(name)
+        taken.add(blob)
+        blobs[port] = blob
+    return blobs
 
 
 def _usual_blobs(graph: Graph) -> dict[Operator, str]:

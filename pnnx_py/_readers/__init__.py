@@ -54,10 +54,16 @@ def _onnx_schema(name: str) -> Schema | None:
     return onnx_schema(name)
 
 
+def _ml_schema(name: str) -> Schema | None:
+    from .onnx.schema import ml_schema
+
+    return ml_schema(f"ai.{name}")
+
+
 def _pnnx_schema(name: str) -> Schema | None:
     from .pnnx.schema import pnnx_schema
 
     return pnnx_schema(name)
 
 
-PROVIDERS["onnx"], PROVIDERS[PNNX_PREFIX[:-1]] = _onnx_schema, _pnnx_schema
+PROVIDERS.update({"onnx": _onnx_schema, "ai": _ml_schema, PNNX_PREFIX[:-1]: _pnnx_schema})

@@ -15,17 +15,21 @@ from .._ir.schema import Array
 from .._ir.text.lines import MAGIC
 from .._ncnn.layer import PREFIX, LayerSchema
 from .._ncnn.writer import param_words, write_layer_weights
-from .._readers.onnx.graph import node_of
+from .._readers.onnx.schema import ML_DOMAIN, node_of
 from .runtimes import run_ncnn_text, run_onnx
 
 _CONTRIB = "com.microsoft"
-_LAST_OPSETS = {"RoiAlign": 21, "MaxRoiPool": 21}  # onnxruntime has no kernel for their newest form
+# onnxruntime has no kernel for their newest form, or has retired them.
+_LAST_OPSETS = {"RoiAlign": 21, "MaxRoiPool": 21}
+_LAST_OPSETS |= dict.fromkeys(("Affine", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus", "Scale"), 9)
+_LAST_OPSETS |= {"ScaledTanh": 9}
 
 
 def run_operator(operator: Operator, inputs: list[Any], params: dict[str, Any]) -> Sequence[Array]:
     if isinstance(operator.schema, LayerSchema):
         return _run_layer(operator, operator.schema, inputs, params)
-    return (_run_node if operator.type.startswith(("onnx.", f"{_CONTRIB}.")) else run_core)(operator, inputs, params)
+    is_node = operator.type.startswith(("onnx.", f"{_CONTRIB}.", f"{ML_DOMAIN}."))
+    return (_run_node if is_node else run_core)(operator, inputs, params)
 
 
 def _run_layer(layer: Operator, schema: LayerSchema, inputs: list[Array], params: dict[str, Any]) -> Sequence[Array]:
@@ -58,7 +62,7 @@ def _model_of(node: onnx.NodeProto, feeds: dict[str, Array], opset: int) -> byte
     make = onnx.helper
     inputs = [make.make_tensor_value_info(n, make.np_dtype_to_tensor_dtype(a.dtype), a.shape) for n, a in feeds.items()]
     outputs = [make.make_empty_tensor_value_info(name) for name in node.output if name]
-    opsets = [make.make_opsetid("", opset), make.make_opsetid(_CONTRIB, 1)]
+    opsets = [make.make_opsetid("", opset), make.make_opsetid(_CONTRIB, 1), make.make_opsetid(ML_DOMAIN, 4)]
     model = make.make_model(make.make_graph([node], "node", inputs, outputs), opset_imports=opsets, ir_version=10)
     return bytes(model.SerializeToString())
 

@@ -95,6 +95,11 @@ def test_blobs_may_keep_the_names_of_the_model_or_clash_with_inner_ones():
     assert blobs(blob_names={"in0": "0", "out0": "in0"}) == ["0", "in0"]
 
 
+def test_an_output_that_repeats_a_name_gets_a_suffix():
+    manifest = check(model_of("(float[16] x) => (x, x_out) { x_out = Abs(x) }"), keep_names=True).manifest
+    assert [entry["blob"] for entry in manifest["inputs"] + manifest["outputs"]] == ["x", "x_out_out", "x_out"]
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -102,7 +107,7 @@ def test_blobs_may_keep_the_names_of_the_model_or_clash_with_inner_ones():
         ({"blob_names": {"x": ""}}, "not one word"),
         ({"blob_names": {"x": "字" * 86}}, "255 bytes"),
         ({"blob_names": {"z": "data"}}, "no input or output 'z'"),
-        ({"keep_names": True}, "'x' would name 2 blobs; name it with --blob-name in0=NAME"),
+        ({"blob_names": {"x": "y"}}, "'y' would name 2 blobs; name it with --blob-name in0=NAME"),
     ],
 )
 def test_blob_names_that_ncnn_cannot_take(options, message):

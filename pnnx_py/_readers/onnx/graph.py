@@ -1,7 +1,8 @@
 """Reading an ONNX model: one `onnx.*` operator for each node."""
 
+import copy
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +13,26 @@ from ... import _limits
 from ..._errors import ModelError, ShapeError, listing
 from ..._ir.graph import INPUT, Graph, Operand, Operator, Origin
 from ..._ir.schema import Params, find_schema
-from ..._sizes.dims import named_sizes
 from ..input_shapes import InputShapes
 from .file import array_of, dense_array_of
+from .functions import Closure, Functions, called_function, functions_of
 from .inputs import add_inputs
-from .opsets import level
-from .schema import attribute_proto, attribute_value, defaults_of
+from .opsets import NEWEST_OPSET, level
+from .schema import OWN_DOMAINS, attribute_value, defaults_of, literal_value, type_of
 from .validation import check_node, readable
 
 TENSOR = "tensor"  # the type of an origin that is a constant, not a node
-_OWN_DOMAINS = ("", "ai.onnx")
 _UNSTATED_OPSET = 1
 
 
 def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShapes) -> Graph:
     _limits.check(len(model.graph.node), _limits.NODES, "nodes in the model")
-    graph, reader = Graph(), _Reader(_opsets(model.opset_import), path)
+    graph, reader = Graph(), _Reader(_opset(model.opset_import, _UNSTATED_OPSET), path, functions_of(model))
+    if reader.opset > NEWEST_OPSET:
+        graph.notes.append(
+            f"the model is of opset {reader.opset}, but its operators were read as in {NEWEST_OPSET}, the newest that "
+            "is known here; check the result with --verify"
+        )
     if not model.graph.output:
         raise ModelError("the model has no outputs")
     weights = weights_of(model.graph)
@@ -35,9 +40,7 @@ def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShap
     reader.fill(graph, model.graph.node, weights, [value.name for value in model.graph.output])
     for port in graph.inputs:
         port.params["name"] = readable(port.params["name"])
-    # Copies, so that the model and its weights can be freed.
-    local = {_type(f.domain, f.name): onnx.FunctionProto.FromString(f.SerializeToString()) for f in model.functions}
-    graph.functions = functools.partial(function_body, local=local, opset=reader.opsets.get(""))
+    graph.functions = reader.function_body
     return graph
 
 
@@ -45,20 +48,16 @@ def weights_of(graph: onnx.GraphProto) -> dict[str, Any]:
     return {t.name: t for t in graph.initializer} | {t.values.name: t for t in graph.sparse_initializer}
 
 
-def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
-    opsets = {"" if entry.domain in _OWN_DOMAINS else entry.domain: entry.version for entry in imports}
-    if not 0 < opsets.get("", _UNSTATED_OPSET) < 1 << 31:
-        raise ModelError(f"{opsets['']} is no version of ONNX's operators")
-    return opsets
-
-
-def _type(domain: str, name: str) -> str:
-    return f"{'onnx' if domain in _OWN_DOMAINS else domain}.{name}"
+def _opset(imports: Iterable[onnx.OperatorSetIdProto], unstated: int) -> int:
+    opset = [unstated, *(entry.version for entry in imports if entry.domain in OWN_DOMAINS)][-1]
+    if not 0 < opset < 1 << 31:
+        raise ModelError(f"{opset} is no version of ONNX's operators")
+    return opset
 
 
 def origin_of(node: onnx.NodeProto, position: int) -> Origin:
     name = node.name or next(filter(None, node.output), f"#{position}")
-    return Origin(_type(node.domain, node.op_type).removeprefix("onnx."), readable(name))
+    return Origin(type_of(node.domain, node.op_type, node.overload).removeprefix("onnx."), readable(name))
 
 
 @functools.cache
@@ -67,9 +66,8 @@ def _defaults(name: str, opset: int) -> Params:
 
 
 class _Reader:
-    def __init__(self, opsets: dict[str, int], path: Path | None, arguments: Mapping[str, Any] | None = None) -> None:
-        self.opsets, self.path = opsets, path
-        self.arguments = arguments or {}  # the attributes given to the function being read
+    def __init__(self, opset: int, path: Path | None, functions: Functions) -> None:
+        self.opset, self.path, self.functions = opset, path, functions
 
     def body(self, inputs: Sequence[str], nodes: Any, weights: Any, outputs: Sequence[str]) -> Graph:
         graph = Graph()
@@ -84,14 +82,12 @@ class _Reader:
         operands |= {name: self._constant(graph, name, self._array(tensor)) for name, tensor in weights.items()}
         computing = []
         for position, node in enumerate(nodes):
-            opset = self.opsets.get("", _UNSTATED_OPSET) if node.domain in _OWN_DOMAINS else None
-            check_node(node, origin_of(node, position), opset)
-            is_constant = node.op_type == "Constant" and node.domain in _OWN_DOMAINS
+            check_node(node, origin_of(node, position), self.opset if node.domain in OWN_DOMAINS else None)
+            is_constant = node.op_type == "Constant" and node.domain in OWN_DOMAINS
             for name in filter(None, node.output):
                 if name in operands:
                     raise ModelError(f"the tensor {listing([name])} is made twice")
-                value = self._attribute(node.attribute[0], []) if is_constant else None
-                operands[name] = self._constant(graph, name, value) if is_constant else Operand(name=name)
+                operands[name] = self._constant(graph, name, self._value(node)) if is_constant else Operand(name=name)
             computing += [] if is_constant else [(position, node)]
 
         def find(name: str) -> Operand:
@@ -113,6 +109,11 @@ class _Reader:
     def _array(self, tensor: Any) -> Any:
         return (array_of if isinstance(tensor, onnx.TensorProto) else dense_array_of)(tensor, self.path)
 
+    def _value(self, constant: onnx.NodeProto) -> Any:
+        (attribute,) = constant.attribute
+        value = self._attribute(constant, attribute, [])
+        return np.array(value, np.int64) if attribute.type == attribute.INTS else value  # the list may be empty
+
     def _constant(self, graph: Graph, name: str, value: Any) -> Operand:
         if np.asarray(value).dtype.kind in "OUc":
             # It is refused only if it is read, and then together with all else that is.
@@ -124,97 +125,88 @@ class _Reader:
         return operand
 
     def _node(self, node: onnx.NodeProto, inputs: list[Any], captured: list[str]) -> tuple[str, list[Any], Params]:
-        given = {attribute.name: self._attribute(attribute, captured) for attribute in node.attribute}
-        params = {name: value for name, value in given.items() if value is not None}
-        if node.domain not in _OWN_DOMAINS:
-            return _type(node.domain, node.op_type), inputs, params
-        opset = self.opsets.get("", _UNSTATED_OPSET)
-        name, inputs, params = level(node.op_type, opset, inputs, _defaults(node.op_type, opset) | params)
-        schema = find_schema(f"onnx.{name}")
-        params = (schema.defaults if schema else {}) | params | ({"captured": len(captured)} if captured else {})
-        return f"onnx.{name}", inputs, params
+        type_ = type_of(node.domain, node.op_type, node.overload)
+        schema = find_schema(type_)
+        if schema is None and (function := self.functions.get(type_)):
+            if len(inputs) > len(function.input):
+                raise ModelError(f"the model is invalid at {origin_of(node, 0)}: its function takes fewer inputs")
+            # What its subgraphs read from outside comes behind all the inputs that the function declares.
+            inputs += [None] * (len(function.input) - len(inputs))
+            return type_, inputs, {a.name: self._argument(a, captured) for a in node.attribute}
+        params = {attribute.name: self._attribute(node, attribute, captured) for attribute in node.attribute}
+        if node.domain in OWN_DOMAINS and not node.overload:
+            params = _defaults(node.op_type, self.opset) | params
+            name, inputs, params = level(node.op_type, self.opset, inputs, params, len(list(filter(None, node.output))))
+            params |= {"captured": len(captured)} if captured else {}
+            schema = find_schema(type_ := f"onnx.{name}")
+        return type_, inputs, (schema.defaults if schema else {}) | params
 
-    def _attribute(self, attribute: onnx.AttributeProto, captured: list[str]) -> Any:
+    def _attribute(self, node: onnx.NodeProto, attribute: onnx.AttributeProto, captured: list[str]) -> Any:
         if attribute.ref_attr_name:
-            value = self.arguments.get(attribute.ref_attr_name)
-            return attribute_value(attribute_proto(attribute.name, value)) if isinstance(value, int) else value
+            raise ModelError(f"{origin_of(node, 0)} refers to the attribute {attribute.ref_attr_name!r} of no function")
         if attribute.type in (attribute.TENSOR, attribute.SPARSE_TENSOR):
             return self._array(onnx.helper.get_attribute_value(attribute))
         if attribute.type == attribute.GRAPH:
-            # What a subgraph reads from outside becomes further inputs, of it and of its node.
-            inner = attribute.g
-            inputs = [*(value.name for value in inner.input), *captured]
-            return self.body(inputs, inner.node, weights_of(inner), [value.name for value in inner.output])
+            return self._subgraph(node, attribute.g, captured)
         return attribute_value(attribute)
+
+    def _argument(self, attribute: onnx.AttributeProto, captured: list[str]) -> Any:
+        """An attribute of a call. Its name means nothing until the function's body passes it to a node."""
+        if attribute.type == attribute.GRAPH:
+            return Closure(copy.deepcopy(attribute.g), tuple(captured))
+        if attribute.type == attribute.SPARSE_TENSOR:
+            return copy.deepcopy(attribute.sparse_tensor)
+        return self._array(attribute.t) if attribute.type == attribute.TENSOR else literal_value(attribute)
+
+    def _subgraph(self, node: onnx.NodeProto, inner: onnx.GraphProto, captured: list[str]) -> Graph:
+        """What it reads from outside becomes further inputs, of it and of its node."""
+        inputs, weights = [value.name for value in inner.input], weights_of(inner)
+        # Old exporters list weights among the inputs. Where the node feeds them all, the weights are only defaults.
+        if node.op_type == "If" or len(inputs) != len(node.input):
+            inputs = [name for name in inputs if name not in weights]
+        weights = {name: tensor for name, tensor in weights.items() if name not in inputs}
+        own = _own_names(inner)  # another subgraph of the node may read an outer tensor of such a name
+        outer = ["" if name in own else name for name in captured]
+        body = self.body([*inputs, *outer], inner.node, weights, [value.name for value in inner.output])
+        if node.op_type == "Loop" and inputs and len(inner.input[0].type.tensor_type.shape.dim) == 1:
+            # PyTorch may declare the step's number as a vector, and onnxruntime then gives it so.
+            step, vector = body.inputs[0].outputs[0], Operand()
+            body.link("onnx.Unsqueeze", [step, body.constant([0])], [vector], {})
+            body.replace(step, vector)
+        return body
+
+    def function_body(self, operator: Operator) -> Graph | None:
+        """What the model's own functions, or else ONNX, define the operator as. It gives the outputs that are read."""
+        function = called_function(operator, self.functions, self.opset)
+        if function is None:
+            return None
+        if len(operator.outputs) > len(function.output):
+            raise ShapeError(f"its function has only {len(function.output)} output(s)")
+        read = [name for name, result in zip(function.output, operator.outputs) if result.readers]
+        reader = _Reader(_opset(function.opset_import, self.opset), self.path, self.functions)
+        return reader.body(function.input, function.node, {}, read)
+
+
+def _own_names(graph: onnx.GraphProto) -> set[str]:
+    made = (name for node in graph.node for name in node.output)
+    return {"", *(value.name for value in graph.input), *weights_of(graph), *made}
 
 
 def captured_names(node: onnx.NodeProto, depth: int = 0) -> Iterator[str]:
     for inner in (attribute.g for attribute in node.attribute if attribute.type == attribute.GRAPH):
         _limits.check(depth + 1, _limits.NESTING, "nested subgraphs")
-        own = {
-            "",
-            *(value.name for value in inner.input),
-            *weights_of(inner),
-            *(name for n in inner.node for name in n.output),
-        }
+        own = _own_names(inner)
         read = [name for n in inner.node for name in (*n.input, *captured_names(n, depth + 1))]
         yield from (name for name in (*read, *(value.name for value in inner.output)) if name not in own)
-
-
-def node_of(operator: Operator, params: Params) -> onnx.NodeProto:
-    """An unraised operator as a node again, with inputs `in0...` and outputs `out0...`."""
-    inputs = [f"in{n}" if x else "" for n, x in enumerate(operator.inputs)]
-    outputs = [f"out{n}" if x.readers else "" for n, x in enumerate(operator.outputs)]
-    domain, _, name = operator.type.removeprefix("onnx.").rpartition(".")
-    node = onnx.helper.make_node(name, inputs, outputs, domain=domain)
-    node.attribute.extend(attribute_proto(name, value) for name, value in params.items() if value is not None)
-    return node
-
-
-def function_body(
-    operator: Operator, local: Mapping[str, onnx.FunctionProto] | None = None, opset: int | None = None
-) -> Graph | None:
-    """What the model's own functions, or else ONNX, define the operator as. It gives the outputs that are read."""
-    opset = opset or onnx.defs.onnx_opset_version()
-    function = (local or {}).get(operator.type) or _declared_function(operator, opset)
-    if function is None:
-        return None
-    arguments = {attribute.name: attribute_value(attribute) for attribute in function.attribute_proto} | operator.params
-    reader = _Reader({"": opset} | _opsets(function.opset_import), None, arguments)
-    if len(operator.outputs) > len(function.output):
-        raise ShapeError(f"its function has only {len(function.output)} output(s)")
-    read = [name for name, result in zip(function.output, operator.outputs) if result.readers]
-    return reader.body(function.input, function.node, {}, read)
 
 
 def parse_subgraph(text: str) -> Graph:
     """From ONNX's text syntax, such as `(x) => (y) { y = Abs(x) }`."""
     graph = onnx.parser.parse_graph(f"subgraph {text}")
     inputs, outputs = ([value.name for value in values] for values in (graph.input, graph.output))
-    return _Reader({"": onnx.defs.onnx_opset_version()}, None).body(inputs, graph.node, weights_of(graph), outputs)
+    return _Reader(NEWEST_OPSET, None, {}).body(inputs, graph.node, weights_of(graph), outputs)
 
 
-def _defining_schema(name: str, opset: int) -> Any:
-    """A version may change an operator's meaning, so the model's own is used, unless levelling has left its form."""
-    newest: Any = onnx.defs.get_schema(name)
-    own: Any = onnx.defs.get_schema(name, opset) if onnx.defs.has(name, opset) else newest
-    has_body = own.has_function or own.has_context_dependent_function
-    return own if has_body and own.attributes.keys() <= newest.attributes.keys() else newest
-
-
-def _declared_function(operator: Operator, opset: int) -> onnx.FunctionProto | None:
-    if not (operator.schema and operator.schema.has_body):
-        return None
-    declared = _defining_schema(operator.type.removeprefix("onnx."), opset)
-    if declared.has_function:
-        data = declared.get_function_with_opset_version(max(declared.function_opset_versions))
-    else:
-        node = node_of(operator, operator.params).SerializeToString()
-        types = [(_type_proto(x) if x else onnx.TypeProto()).SerializeToString() for x in operator.inputs]
-        newest = max(declared.context_dependent_function_opset_versions)
-        data = declared.get_context_dependent_function_with_opset_version(newest, node, types)
-    return onnx.FunctionProto.FromString(data) if data else None
-
-
-def _type_proto(x: Operand) -> onnx.TypeProto:
-    return onnx.helper.make_tensor_type_proto(onnx.helper.np_dtype_to_tensor_dtype(x.dtype), named_sizes(x.shape))
+def function_body(operator: Operator) -> Graph | None:
+    """What ONNX defines the operator as, outside any model."""
+    return _Reader(NEWEST_OPSET, None, {}).function_body(operator)

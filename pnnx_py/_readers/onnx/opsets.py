@@ -3,9 +3,11 @@
 from typing import Any
 
 import numpy as np
+import onnx
 
 from ..._ir.schema import Params
 
+NEWEST_OPSET = min(29, onnx.defs.onnx_opset_version())  # whose meanings both the rules and onnx know
 _REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
 # Attributes that later became inputs, in the order of those inputs after the first.
 _NOW_INPUTS: dict[str, tuple[str | None, ...]] = {
@@ -27,8 +29,10 @@ _OBSOLETE = ("broadcast", "consumed_inputs", "is_test")
 _GRID_MODES = {"bilinear": "linear", "bicubic": "cubic"}
 
 
-def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str, list[Any], Params]:
+def level(name: str, opset: int, inputs: list[Any], params: Params, outputs: int) -> tuple[str, list[Any], Params]:
     """An input may come back as a plain value, which is to become a constant."""
+    if name == "BatchNormalization" and opset < 14 and outputs > 1 and not params.get("is_test"):
+        params["training_mode"] = 1  # only its outputs tell
     if opset < 7:
         name, params = _before_opset_7(name, opset, params)
     for position, attribute in enumerate(_NOW_INPUTS.get(name, ()), 1):
@@ -40,6 +44,8 @@ def level(name: str, opset: int, inputs: list[Any], params: Params) -> tuple[str
         return "Resize", [inputs[0], None, *inputs[1:]], params | old
     if name in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:
         return f"Flat{name}", inputs, params  # it works on all the axes from `axis` on, as one
+    if name == "MeanVarianceNormalization" and opset < 9:
+        return "SampleNormalization", inputs, params  # its statistics are those of each sample, not of the batch
     if name == "Scan" and opset < 9:
         return "BatchedScan", inputs, params
     if name == "GridSample" and "mode" in params:

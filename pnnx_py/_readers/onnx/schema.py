@@ -8,35 +8,63 @@ import onnx
 
 from ..._errors import ShapeError
 from ..._ir.fold import computing_dtype
-from ..._ir.graph import Operand
-from ..._ir.schema import Params, Schema, plain
+from ..._ir.graph import INPUT, OUTPUT, Operand, Operator
+from ..._ir.schema import Params, Schema, find_schema, plain
 from ..._sizes.constraints import unify
 from ..._sizes.dims import is_static, maximum
 from .einsum import level_einsum
 from .file import dtype_of
 
+OWN_DOMAINS = ("", "ai.onnx")
+ML_DOMAIN = "ai.onnx.ml"
+# A node of a domain with one of these names must not pass for one of our operators.
+_VOCABULARIES = {"F", "Tensor", "ncnn", "onnx", "pnnx", "prim", "pt", "torch"}
 # Attributes that hold an element type. Rules see its NumPy name, with every float as "float32".
-TYPE_ATTRIBUTES = {"to", "dtype", "output_datatype"}
+TYPE_ATTRIBUTES = {"to", "dtype", "output_datatype", "output_dtype"}
 # Attributes that levelling turns into pads, so that no rule sees them.
 RESOLVED_ATTRIBUTES = {"auto_pad", "output_shape"}
 
 
-def attribute_value(attribute: onnx.AttributeProto) -> Any:
+def type_of(domain: str, name: str, overload: str = "") -> str:
+    """The operator type of a node, or of the calls to a function."""
+    type_ = f"{'onnx' if domain in OWN_DOMAINS else domain}.{name}" + (f":{overload}" if overload else "")
+    collides = domain in _VOCABULARIES and (type_ in (INPUT, OUTPUT) or find_schema(type_))
+    return f"custom.{type_}" if collides else type_
+
+
+def literal_value(attribute: onnx.AttributeProto) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
-    if attribute.name in TYPE_ATTRIBUTES and isinstance(value, int) and 0 < value < 64:
-        return computing_dtype(dtype_of(value)).name
     if attribute.type == attribute.STRINGS:
         return tuple(item.decode(errors="replace") for item in value)
     return value.decode(errors="replace") if isinstance(value, bytes) else plain(value)
 
 
-def attribute_proto(name: str, value: Any) -> onnx.AttributeProto:
+def attribute_value(attribute: onnx.AttributeProto) -> Any:
+    if attribute.name in TYPE_ATTRIBUTES and attribute.type == attribute.INT and 0 < attribute.i < 64:
+        return computing_dtype(dtype_of(attribute.i)).name
+    return literal_value(attribute)
 
-    if name in TYPE_ATTRIBUTES and isinstance(value, str):
-        value = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(value))
-    return onnx.helper.make_attribute(
-        name, onnx.numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
-    )
+
+def with_type_codes(params: Params) -> Params:
+    """The parameters with element types as ONNX numbers them."""
+    named = {name: value for name, value in params.items() if name in TYPE_ATTRIBUTES and isinstance(value, str)}
+    return params | {name: onnx.helper.np_dtype_to_tensor_dtype(np.dtype(value)) for name, value in named.items()}
+
+
+def attribute_proto(name: str, value: Any, type_: Any = None) -> onnx.AttributeProto:
+    value = onnx.numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value
+    return onnx.helper.make_attribute(name, value, attr_type=type_)
+
+
+def node_of(operator: Operator, params: Params) -> onnx.NodeProto:
+    """An unraised operator as a node again, with inputs `in0...` and outputs `out0...`."""
+    inputs = [f"in{n}" if x else "" for n, x in enumerate(operator.inputs)]
+    outputs = [f"out{n}" if x.readers else "" for n, x in enumerate(operator.outputs)]
+    domain, _, name = operator.type.removeprefix("onnx.").rpartition(".")
+    node = onnx.helper.make_node(name, inputs, outputs, domain=domain)
+    given = {name: value for name, value in with_type_codes(params).items() if value is not None}
+    node.attribute.extend(attribute_proto(name, value) for name, value in given.items())
+    return node
 
 
 def defaults_of(declared: Any) -> Params:
@@ -47,7 +75,7 @@ def defaults_of(declared: Any) -> Params:
 
 
 def onnx_schema(name: str) -> Schema | None:
-    if name in ("FlatSoftmax", "FlatLogSoftmax", "FlatHardmax"):  # see `onnx_opsets`
+    if name in ("FlatSoftmax", "FlatLogSoftmax", "FlatHardmax"):  # see `opsets`
         return Schema(type=f"onnx.{name}", defaults={"axis": 1}, variadic=True)
     if name == "Aligned":
         return Schema(type="onnx.Aligned", defaults={"op": None, "axis": 0}, variadic=True)
@@ -70,6 +98,15 @@ def onnx_schema(name: str) -> Schema | None:
     if any(a.type == onnx.AttributeProto.GRAPH for a in declared.attributes.values()):
         schema.defaults["captured"] = 0
     return schema
+
+
+def ml_schema(type_: str) -> Schema | None:
+    domain, _, name = type_.rpartition(".")
+    if domain != ML_DOMAIN or not onnx.defs.has(name, domain):
+        return None
+    declared: Any = onnx.defs.get_schema(name, domain)
+    inputs = tuple(formal.name for formal in declared.inputs)
+    return Schema(type=type_, defaults=dict(sorted(defaults_of(declared).items())), inputs=inputs, variadic=True)
 
 
 def _filled_window(params: Params, inputs: Sequence[Operand]) -> tuple[Params, list[Any]]:
