@@ -36,11 +36,15 @@ def guard(compiler: Compiler, where: Text) -> Step:
     reason = compiler.expression(where.holding(found[2])) if found else lambda _: ""
 
     def check(env: Env) -> None:
-        holds = condition(env)
-        if isinstance(holds, Operand):
-            raise TypeError("a guard needs a truth value, not a tensor")
-        if not holds and not env[BUILDER].graph.waives(where):
-            raise Declined(reason(env))
+        try:
+            holds = condition(env)  # which may itself decline
+            if isinstance(holds, Operand):
+                raise TypeError("a guard needs a truth value, not a tensor")
+            if not holds:
+                raise Declined(reason(env))
+        except Declined:
+            if not env[BUILDER].graph.waives(where):
+                raise
 
     return where, check
 

@@ -1,7 +1,5 @@
 """Every built-in rule holds on its own examples, and what the early stages make of them reaches ncnn."""
 
-import itertools
-
 import pytest
 from support.checks import assert_close, run_conversion
 
@@ -22,8 +20,7 @@ def test_rule_holds_on_its_examples(entry):
 
 @pytest.mark.parametrize("entry", builtin_rules("raise", "pnnx", "decompose"), ids=label)
 def test_examples_convert_from_end_to_end(entry):
-    clauses = [clause for clause in entry.source.clauses if clause.keyword == "example"]
-    for example in itertools.chain(*(examples_of(entry.rule, clause) for clause in clauses)):
+    for example in examples_of(entry.rule):
         want = expected_of(example)
         if all(array.size for array in want):
             got = run_conversion(pnnx_py.convert(example.graph), example.feeds, [array.shape for array in want])

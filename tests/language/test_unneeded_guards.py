@@ -66,3 +66,13 @@ def test_a_guard_that_only_gives_a_better_reason_is_needed_by_a_reject_that_name
 def test_examples_choose_the_target(guard, example, reject, tmp_path):
     rule = f"stage lower\nrule clip\n  match y = F.relu(x)\n  when {guard}\n  replace y = ncnn.Clip(x, min=0.0)\n"
     assert checked(tmp_path, f"{rule}  example x=rand(16,4){example}\n  reject {reject}\n") == (0, [])
+
+
+def test_a_guard_that_cannot_be_decided_at_an_open_size_is_needed(tmp_path):
+    assert checked(tmp_path, RULE + "  reject x=rand(open(4),4)\n") == (0, [3])
+
+
+def test_a_guard_that_chooses_among_matches_is_needed_by_an_example(tmp_path):
+    rule = "stage optimize\nrule scale\n  match y = a * b\n  when numel(a) == 1\n  replace y = b * torch.sum(a, [0])\n"
+    assert checked(tmp_path, rule + "  example a=rand(1), b=rand(4)\n") == (0, [4])
+    assert checked(tmp_path, rule + "  example a=rand(4), b=rand(1)\n") == (0, [])

@@ -1,7 +1,6 @@
 """Checking a rule against its own examples. This is evidence, not proof."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,32 +17,33 @@ from ..operators import run_operator
 from .examples import Example, examples_of, rejects_of
 
 _TOLERANCE = 2e-4
-_MOST_POINTS = 2000
 
 
 def check_rule(entry: Entry) -> int:
     """Gives the number of examples run, or raises `PatternError` at the first that fails."""
     rule = entry.rule
-    examples = [clause for clause in entry.source.clauses if clause.keyword == "example"]
-    if not examples and not rule.refuses:
+    if not rule.refuses and all(clause.keyword != "example" for clause in entry.source.clauses):
         raise entry.source.head.error(f"{rule.name} has no example")
     count = 0
-    for clause in examples:
-        for example in itertools.islice(examples_of(rule, clause), _MOST_POINTS):
-            with _blaming(example):
-                _check_example(entry, example)
-            count += 1
+    for example in examples_of(rule):
+        check_example(entry, example)
+        count += 1
     for reject in rejects_of(rule):
-        check_reject(entry, Example(rule, reject, []))
+        check_example(entry, reject)
     return count
 
 
-def check_reject(entry: Entry, example: Example) -> None:
+def check_example(entry: Entry, example: Example) -> None:
+    """Of either kind. It uses up the example's graph."""
     with _blaming(example):
-        if _fires(entry, example):
-            raise PnnxError("it fires, but should not")
-        if "because" in example.values and str(example.values["because"]) not in _reasons(example):
-            raise PnnxError(f"it declines, but not for that reason{_reasons(example)}")
+        (_check_declines if example.is_reject else _check_rewrites)(entry, example)
+
+
+def _check_declines(entry: Entry, example: Example) -> None:
+    if _fires(entry, example):
+        raise PnnxError("it fires, but should not")
+    if "because" in example.values and str(example.values["because"]) not in _reasons(example):
+        raise PnnxError(f"it declines, but not for that reason{_reasons(example)}")
 
 
 def _reasons(example: Example) -> str:
@@ -73,7 +73,7 @@ def expected_of(example: Example) -> Sequence[Array]:
     return list(map(np.asarray, expected if len(example.graph.outputs) > 1 else [expected]))
 
 
-def _check_example(entry: Entry, example: Example) -> None:
+def _check_rewrites(entry: Entry, example: Example) -> None:
     before = expected_of(example)
     if not _fires(entry, example):
         raise PnnxError(f"it does not fire{_reasons(example)}")

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, cast
@@ -24,6 +25,7 @@ from ..._rewrite.rule import Rule
 from ..._sizes.dims import Sym, substitute
 
 _OWN_KEYS = ("live", "outputs", "expect", "read_by", "because", "for_device", "for_release")
+_MOST_POINTS = 2000
 
 
 class Tensor(NamedTuple):
@@ -37,11 +39,12 @@ class Example:
     """One point of a clause's grid, with one choice among the match's alternatives."""
 
     def __init__(self, rule: Rule, clauses: Sequence[Clause], choices: list[int]) -> None:
-        self.rule, self.where = rule, clauses[-1].head
+        self.rule, self.where, self._clauses = rule, clauses[-1].head, clauses
+        self.is_reject = clauses[-1].keyword == "reject"
         self.graph, self.sizes = Graph(), dict[str, int]()
         self.graph.functions = function_body
         self.feeds: list[Array] = []
-        self.choices, self.widths = choices, list[int]()
+        self.choices, self.widths = list(choices), list[int]()
         self._random = np.random.default_rng(0)
         self._built: dict[Any, Any] = {}
         self.values = self._evaluate(clauses)
@@ -60,6 +63,10 @@ class Example:
     def __str__(self) -> str:
         shown = {name: getattr(value, "array", value) for name, value in (self.rule.constants | self.values).items()}
         return ", ".join(f"{k}={f'array{list(v.shape)}' if isinstance(v, np.ndarray) else v}" for k, v in shown.items())
+
+    def again(self) -> "Example":
+        """The same point, in a graph that no rule has touched."""
+        return Example(self.rule, self._clauses, self.choices)
 
     def _observed(self, result: Operand) -> Operand:
         """`read_by` names a core operator, for a rule that asks, or an ONNX one that makes a tensor of a sequence."""
@@ -91,6 +98,8 @@ class Example:
         }
         compiler.functions = compiler.functions | {name: Function(make) for name, make in makers.items()}
         nodes = {key: (clause.head, node) for clause in clauses for key, node in _keys(clause).items()}
+        if self.is_reject:
+            nodes.pop("expect", None)
         env: dict[Any, Any] = {**self.rule.constants, BUILDER: Builder(self.graph)}
         for key, (compiler.where, node) in nodes.items():
             if key == "live":
@@ -199,7 +208,22 @@ def _named(clause: Clause, keyword: ast.keyword) -> list[tuple[str, ast.expr]]:
     raise clause.head.error("expected `name=value, ...`")
 
 
-def examples_of(rule: Rule, clause: Clause) -> Iterator[Example]:
+def examples_of(rule: Rule) -> Iterator[Example]:
+    for clause in _clauses(rule, "example"):
+        yield from itertools.islice(_grid(rule, clause), _MOST_POINTS)
+
+
+def rejects_of(rule: Rule) -> Iterator[Example]:
+    """Each changes the first point of the first example."""
+    first = _clauses(rule, "example")[:1]
+    return (Example(rule, [*first, clause], []) for clause in _clauses(rule, "reject"))
+
+
+def _clauses(rule: Rule, keyword: str) -> list[Clause]:
+    return [clause for clause in rule.source.clauses if clause.keyword == keyword]
+
+
+def _grid(rule: Rule, clause: Clause) -> Iterator[Example]:
     """Counts through every `each` and every alternative, like an odometer."""
     choices: list[int] = []
     while True:
@@ -210,10 +234,3 @@ def examples_of(rule: Rule, clause: Clause) -> Iterator[Example]:
         if not choices:
             return
         choices[-1] += 1
-
-
-def rejects_of(rule: Rule) -> list[list[Clause]]:
-    """Each `reject`, behind the example that it changes."""
-    clauses = rule.source.clauses
-    examples = [clause for clause in clauses if clause.keyword == "example"]
-    return [[*examples[:1], clause] for clause in clauses if clause.keyword == "reject"]
