@@ -69,10 +69,21 @@ def test_examples_choose_the_target(guard, example, reject, tmp_path):
 
 
 def test_a_guard_that_cannot_be_decided_at_an_open_size_is_needed(tmp_path):
-    assert checked(tmp_path, RULE + "  reject x=rand(open(4),4)\n") == (0, [3])
+    assert checked(tmp_path, RULE + "  reject x=rand(open(4),4)\n") == (0, [3, 8])
 
 
 def test_a_guard_that_chooses_among_matches_is_needed_by_an_example(tmp_path):
     rule = "stage optimize\nrule scale\n  match y = a * b\n  when numel(a) == 1\n  replace y = b * torch.sum(a, [0])\n"
     assert checked(tmp_path, rule + "  example a=rand(1), b=rand(4)\n") == (0, [4])
     assert checked(tmp_path, rule + "  example a=rand(4), b=rand(1)\n") == (0, [])
+
+
+def test_a_reject_reaches_a_later_alternative_by_leaving_out_a_tensor(tmp_path):
+    rule = """stage optimize
+rule drop_zeros
+  match y = x + @a | x - @b
+  when b is None or not any(b)
+  replace y = x + default(a, 0)
+  example x=rand(4), a=rand(4), b=zeros(4)
+"""
+    assert checked(tmp_path, rule + "  reject a=None, b=ones(4)\n") == (0, [])

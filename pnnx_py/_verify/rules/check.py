@@ -92,6 +92,8 @@ def _fires(entry: Entry, example: Example) -> bool:
         with np.errstate(all="ignore"):
             return entry.rule.apply(example.root, Builder(graph)) is not None
     others = [other for other in builtin_rules("raise", PNNX_RULES) if not _shadows(entry, other)]
+    if example.is_reject:  # another member of the family may well take it
+        others = [other for other in others if other.source.name != entry.source.name]
     with contextlib.suppress(UnsupportedError):
         raise_graph(graph, RuleIndex([entry, *others]))
     return graph.fired[entry.rule.name] > 0

@@ -143,7 +143,7 @@ class Example:
             case terms.Number():
                 return self.graph.constant(float(term.value))
             case terms.Either():
-                return self._operand(self._choose(term.options))
+                return self._operand(self._choose([o for o in term.options if self._can_build(o)] or term.options))
             case terms.Result():
                 return self._call(term.call)[term.position]
             case terms.Optional():
@@ -155,6 +155,19 @@ class Example:
                 constant = isinstance(getattr(term, "inner", term), terms.Constant | terms.Known)
                 self._built[term.name] = self._leaf(self._value(term.name), constant)
         return self._built[term.name]
+
+    def _can_build(self, term: terms.Term | None) -> bool:
+        """A tensor that is given as None rules out the alternatives that need it."""
+        match term:
+            case terms.Capture():
+                return self.values.get(term.name, True) is not None
+            case terms.Named():
+                return self._can_build(term.inner)
+            case terms.Either():
+                return any(map(self._can_build, term.options))
+            case terms.Result():
+                return all(map(self._can_build, term.call.inputs))
+        return True
 
     def _parameter(self, term: Any, default: Any = None) -> Any:
         match term:
