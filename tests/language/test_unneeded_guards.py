@@ -87,3 +87,8 @@ rule drop_zeros
   example x=rand(4), a=rand(4), b=zeros(4)
 """
     assert checked(tmp_path, rule + "  reject a=None, b=ones(4)\n") == (0, [])
+
+
+def test_a_reject_can_be_for_one_member_of_a_family(tmp_path):
+    assert checked(tmp_path, RULE + "  reject x=rand(4,4)\n") == (1, [])
+    assert checked(tmp_path, RULE + "  reject N=3, x=rand(4,4)\n") == (0, [3, 9])

@@ -229,7 +229,13 @@ def examples_of(rule: Rule) -> Iterator[Example]:
 def rejects_of(rule: Rule) -> Iterator[Example]:
     """Each changes the first point of the first example."""
     first = _clauses(rule, "example")[:1]
-    return (Example(rule, [*first, clause], []) for clause in _clauses(rule, "reject"))
+    return (Example(rule, [*first, clause], []) for clause in _clauses(rule, "reject") if _is_for(rule, clause))
+
+
+def _is_for(rule: Rule, reject: Clause) -> bool:
+    """A reject that gives a value to one of the family's names is only for the members that have that value."""
+    literals = {name: node.value for name, node in _keys(reject).items() if isinstance(node, ast.Constant)}
+    return all(literals.get(name, value) == value for name, value in rule.constants.items())
 
 
 def _clauses(rule: Rule, keyword: str) -> list[Clause]:
