@@ -5,6 +5,7 @@ from functools import singledispatchmethod
 from typing import Any
 
 from pnnx_py import Graph, Operand, Operator, Shape, needs, product
+from pnnx_py._ir.graph import Stage
 
 from .ahead import suits_next_reader
 from .broadcasts import broadcast_kind, limit_broadcasts
@@ -24,6 +25,7 @@ def infer_layout(graph: Graph) -> None:
                 walk.visit(operator)
     for port in inputs:
         graph.remove_port(port)
+    graph.stage = Stage.LAID_OUT
 
 
 def _port_frame(port: Operator, shape: Shape) -> tuple[Frame, dict[str, Any]]:

@@ -17,7 +17,7 @@ def merge_duplicates(graph: Graph) -> None:
             key = (operator.type, *map(identity, (*operator.inputs, *operator.params.values())))
             twin = first.setdefault(key, operator)
             if twin is not operator and twin in graph:
-                twin.exact |= operator.exact
+                twin.precision |= operator.precision
                 for old, new in zip(operator.outputs, twin.outputs):
                     graph.replace(old, new)
 

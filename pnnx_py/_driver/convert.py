@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import OptionError, UnsupportedError
-from .._ir.graph import Graph
+from .._ir.graph import Graph, Stage
 from .._ncnn.legality import check_legal
 from .._ncnn.manifest import manifest_of
 from .._ncnn.script import usage_script
@@ -136,7 +136,7 @@ def _graph_of(
     if isinstance(model, Graph):
         if input_shapes or start_at or end_at:
             raise OptionError("a graph has its inputs and outputs already; give their shapes and names to `load`")
-        if any("mat_axes" in port.params for port in model.outputs):
+        if model.stage > Stage.RAISED:
             raise OptionError("the graph has been converted already, in place; load the model again")
         return model
     if start_at or end_at:

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from .._errors import OptionError
-from .._ir.graph import Graph, Operand, Operator
+from .._ir.graph import Graph, Operand, Operator, Stage
 from .._ir.schema import FLOAT, Array
 from .._ir.storage import store
 from .._ir.text.graphs import Form, as_it_is, spelled
@@ -27,7 +27,7 @@ _EXPRESSIONS = ("torch.add", "torch.sub", "torch.mul", "torch.div")
 
 def ir_files(graph: Graph, param: Path, archive: Path) -> Contents:
     """The graph may change before these are written: weights are immutable."""
-    if any("mat_axes" in port.params for port in graph.outputs):
+    if graph.stage > Stage.RAISED:
         raise OptionError("the graph has been converted already, in place; save it before that")
     if not all(x.descriptor for operator in graph for x in operator.outputs):
         raise OptionError("the graph has not been raised; save one from `load`")

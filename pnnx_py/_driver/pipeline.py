@@ -11,7 +11,7 @@ from os import PathLike
 from typing import Any
 
 from .._errors import OptionError, PassError, UnsupportedError, suggestion
-from .._ir.graph import INPUT, OUTPUT, Graph
+from .._ir.graph import INPUT, OUTPUT, Graph, Stage
 from .._ncnn.layer import PREFIX
 from .._readers import PNNX_PREFIX
 from .._rewrite.callback import CallbackEntry, Match
@@ -58,10 +58,12 @@ class RulePass:
     def apply(self, graph: Graph, rules: RuleIndex) -> None:
         if self.stage == "raise":
             raise_graph(graph, rules)
+            graph.stage = max(graph.stage, Stage.RAISED)
         elif self.stage == "lower":
             rewrite(graph, rules, backward=True)
             if left := [operator for operator in graph if not operator.type.startswith((PREFIX, INPUT, OUTPUT))]:
                 raise UnsupportedError([refusal(graph, operator, rules[operator.type]) for operator in left])
+            graph.stage = Stage.LOWERED
         else:
             rewrite(graph, rules)
 
@@ -123,10 +125,16 @@ class Pipeline:
             del self._passes[self._position(name)]
 
     def run(
-        self, graph: Graph, *, through: str | None = None, observe: Callable[[str, Graph], object] | None = None
+        self,
+        graph: Graph,
+        *,
+        after: str | None = None,
+        through: str | None = None,
+        observe: Callable[[str, Graph], object] | None = None,
     ) -> None:
-        """Runs all passes, or those up to and including `through`. `observe` sees the graph after each."""
-        for step in self._passes[: None if through is None else self._position(through) + 1]:
+        """Runs all passes, or those behind `after` and up to `through`. `observe` sees the graph after each."""
+        start, end = (None if name is None else self._position(name) + 1 for name in (after, through))
+        for step in self._passes[start:end]:
             try:
                 if isinstance(step, Pass):
                     step.run(graph)
@@ -134,6 +142,8 @@ class Pipeline:
                     step.apply(graph, self._index(step, graph))
             except PassError as error:
                 raise PassError(f"in the pass {step.name}: {error}") from error
+            finally:
+                graph.analyses.clear()
             if observe:
                 observe(step.name, graph)
 

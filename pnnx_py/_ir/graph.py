@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import enum
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -15,11 +17,21 @@ from .._sizes.assumptions import Sizes
 from .._sizes.constraints import agree
 from .._sizes.dims import Shape, Sym
 from .fold import as_array, fold
+from .precision import Precision
 from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
 from .storage import peak
 from .target import Target
 
 INPUT, OUTPUT = "pnnx.Input", "pnnx.Output"
+
+
+class Stage(enum.IntEnum):
+    """How far a graph has come, and so what its operators are."""
+
+    READ = enum.auto()  # a reader's, which may have no shapes
+    RAISED = enum.auto()  # core operators, in the model's shapes
+    LAID_OUT = enum.auto()  # core operators, in the shapes of Mats
+    LOWERED = enum.auto()  # layers
 
 
 class Origin(NamedTuple):
@@ -68,15 +80,24 @@ class Operand:
 
 
 class Operator:
-    """`exact` marks work on integers, which 16-bit storage would ruin. Replacements inherit it, like `origins`."""
+    """What replaces an operator inherits its `precision` and its `origins`."""
 
-    __slots__ = ("exact", "inputs", "origins", "outputs", "params", "type")
+    __slots__ = ("inputs", "origins", "outputs", "params", "precision", "type")
 
     def __init__(self, type_: str, inputs: Sequence[Operand | None], params: Params) -> None:
         self.type, self.inputs, self.params = type_, tuple(inputs), params
         self.outputs: tuple[Operand, ...] = ()
         self.origins: tuple[Origin, ...] = ()
-        self.exact = False
+        self.precision = Precision.ANY
+
+    @property
+    def exact(self) -> bool:
+        """Whether it computes in fp32 whatever the runtime's options are."""
+        return Precision.FP32 in self.precision
+
+    @exact.setter
+    def exact(self, wanted: bool) -> None:
+        self.precision = self.precision | Precision.FP32 if wanted else self.precision & ~Precision.FP32
 
     @property
     def schema(self) -> Schema | None:
@@ -112,6 +133,7 @@ class Graph:
     def __init__(self) -> None:
         self.inputs: list[Operator] = []
         self.outputs: list[Operator] = []
+        self.stage = Stage.READ
         self.sizes = Sizes()
         self.notes: list[str] = []
         self.types: set[str] = set()  # of all the operators that it has held
@@ -121,6 +143,7 @@ class Graph:
         self.target = Target()
         self.watch: Callable[[Any, Operand, Operand], None] | None = None  # sees a rule, a result and its replacement
         self.waives: Callable[[Any], bool] = lambda _: False  # sees each guard that fails, and may let it pass
+        self.analyses: dict[object, Any] = {}  # what each has found during the pass under way
         self._operators: dict[Operator, None] = {}
         self._order: list[Operator] | None = None  # until an edge changes
         self._derivation: _Derivation | None = None
@@ -139,6 +162,26 @@ class Graph:
         """A snapshot in dataflow order, less the operators that are removed on the way."""
         self._order = self._order or self._ordered()
         return (operator for operator in self._order if operator in self._operators)
+
+    def copy(self) -> Graph:
+        """A graph that can be converted apart from this one, to the same bytes. Weights and open sizes are shared."""
+        twins: dict[Any, Any] = {None: None}
+        for operator in self._operators:
+            twins[operator] = copy.copy(operator)
+            twins |= {x: copy.copy(x) for x in (*operator.inputs, *operator.outputs) if x not in twins}
+        for twin in twins.values():
+            if isinstance(twin, Operator):
+                twin.inputs, twin.outputs = (tuple([twins[x] for x in xs]) for xs in (twin.inputs, twin.outputs))
+                twin.params = dict(twin.params)
+            elif twin:
+                twin.producer, twin.readers = twins[twin.producer], {twins[reader]: None for reader in twin.readers}
+        graph = copy.copy(self)
+        graph.inputs, graph.outputs = ([twins[port] for port in ports] for ports in (self.inputs, self.outputs))
+        graph.notes, graph.types, graph.fired = self.notes.copy(), self.types.copy(), self.fired.copy()
+        graph.declined = {key: reasons.copy() for key, reasons in self.declined.items()}
+        graph._operators = {twins[operator]: None for operator in self._operators}
+        graph.analyses, graph._order, graph._suspects = {}, None, []
+        return graph
 
     def walk(self, hooks: Mapping[str, Callable[[Operator], object]]) -> None:
         """Calls the hook for each operator's type, or else the one for `"*"`. Hooks may edit the graph."""
@@ -186,7 +229,8 @@ class Graph:
             outputs = [Operand(descriptor) for descriptor in descriptors]
             operator = self.link(type_, operands, outputs, params)
             kinds = {x.dtype.kind for x in (*operands, *outputs) if x}
-            operator.exact |= not kinds.isdisjoint("iu") if schema.exact is None else schema.exact
+            if not kinds.isdisjoint("iu") if schema.exact is None else schema.exact:
+                operator.exact = True
         else:
             outputs = [self.constant(value, descriptor.dtype) for value, descriptor in zip(values, descriptors)]
         return outputs[0] if isinstance(inferred, Descriptor) else tuple(outputs)
@@ -325,10 +369,12 @@ class _Derivation:
 
     def adopt(self, operator: Operator) -> None:
         self.created.append(operator)
-        operator.exact = self.exact
+        if self.exact:
+            operator.exact = True
         for source in self.sources:
             operator.origins += source.origins
-            operator.exact |= source.exact
+            if source.precision is not operator.precision:
+                operator.precision |= source.precision
         if len(self.sources) > 1:  # capped, so that a chain folded step by step does not take quadratic time
             operator.origins = tuple(dict.fromkeys(operator.origins))[:16]
 

@@ -13,12 +13,11 @@ from .._ir.storage import chunks
 from .._ir.text.lines import MAGIC
 from .._sizes.dims import Sym, is_static
 from .._sizes.expression import SizeExpression
+from .feature_mask import FEATURE_MASK, mask_for
 from .layer import PREFIX, LayerSchema, Slot
 
 _FP32_TAG, FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
 _ARRAY_IDS = -23300
-# The mask also keeps the layer off the GPU, where blobs are uploaded in 16 bits whatever their reader says.
-_FEATURE_MASK, _NO_16_BITS = 31, 0b10111
 
 
 def blob_names(graph: Graph) -> dict[Operand, str]:
@@ -56,8 +55,8 @@ def param_words(layer: Operator, params: Mapping[str, Any]) -> Iterator[str]:
         for name, slot in schema.slots.items():
             if slot.id >= 0 and params[name] is not None:
                 yield _word(name, slot, params[name])
-        if mask := _NO_16_BITS * layer.exact | params.get("feature_mask", 0):
-            yield f"{_FEATURE_MASK}={mask}"
+        if mask := mask_for(layer.precision) | params.get("feature_mask", 0):
+            yield f"{FEATURE_MASK}={mask}"
 
 
 def _word(name: str, slot: Slot, value: Any) -> str:

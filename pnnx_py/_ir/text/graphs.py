@@ -15,7 +15,7 @@ from ..._sizes import reals
 from ..._sizes.assumptions import Assumption
 from ..._sizes.dims import Dim, Sym, maximum, minimum
 from ..fold import computing_dtype
-from ..graph import INPUT, OUTPUT, Graph, Operand, Operator
+from ..graph import INPUT, OUTPUT, Graph, Operand, Operator, Stage
 from ..respell import respell
 from ..schema import FLOAT, Array, Params, as_tuple, find_schema, functional_type
 from .lines import (
@@ -73,7 +73,7 @@ def spelled(graph: Graph, weights: dict[str, Array], form_of: Callable[[Operator
             numbers[operand] = str(len(numbers) - 1)
         words = [numbers[operand] for operand in (*inputs, *outputs)] + list(more)
         shapes = {x: x.shape for x in outputs if x.descriptor}
-        if "declared_shape" in params and "mat_axes" not in params:  # the assumptions will respell it again
+        if "declared_shape" in params and graph.stage < Stage.LAID_OUT:  # the assumptions will respell it again
             shapes[outputs[0]], params = params["declared_shape"], _without(params, "declared_shape")
         if type_ in (INPUT, CONSTANT) and shapes.get(outputs[0]) == ():  # pnnx and Netron have no shape `()`
             params = {**params, "dtype": _short_name(outputs[0].dtype)}
@@ -192,6 +192,8 @@ class TextReader:
         if type_ == OUTPUT:
             for operand in inputs:
                 graph.add_output(**{"name": line.name, **params}, operand=operand)
+            if "mat_axes" in params:
+                graph.stage = Stage.LAID_OUT
             return []
         if type_ == CONSTANT and isinstance(params.get("data"), np.ndarray):
             return [graph.constant(params["data"])]
