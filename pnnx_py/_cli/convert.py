@@ -1,6 +1,7 @@
 """`pnnx-py convert`."""
 
 import functools
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from .._ir.text.graphs import to_text
 from .._readers import stem_of
 from .display import progress, summary
 from .options import PATH, Job, takes_job
-from .verify import MISMATCH, conclude, sample_option
+from .verify import MISMATCH, conclude, python_option, sample_option
 
 
 def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -41,6 +42,7 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
 @click.option("--ncnn-version", type=int, metavar="YYYYMMDD", help="Use only what this ncnn release has.")
 @click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime, and exit with 3 if they differ.")
 @sample_option
+@python_option
 @click.option("--report", type=PATH, metavar="FILE.html", help="Verify, and write a page of errors and times by layer.")
 @click.option("--check-passes", is_flag=True, help="Name the first pass or rule that changes the numbers.")
 @click.option("--save-ir", is_flag=True, help="Also write the graph as a .pnnx.param and .pnnx.bin, to edit or view.")
@@ -52,6 +54,7 @@ def convert(
     fp16: bool,
     verify: bool,
     sources: tuple[str, ...],
+    python: str | None,
     report: Path | None,
     check_passes: bool,
     save_ir: bool,
@@ -65,29 +68,28 @@ def convert(
     Example: pnnx-py convert model.onnx --input-shape images=1,3,h,w
     """
     verify = verify or bool(report)
-    if sources and not (fp16 or verify or check_passes):
-        raise click.UsageError("--sample goes with --fp16, --verify, --report or --check-passes")
-    if verify or check_passes or sources:
+    if python is not None and not (sources or verify):
+        raise click.UsageError("--python goes with --sample, --verify or --report")
+    if verify or check_passes:
         from .._driver.checks import Checks
 
-        checks = Checks(job.model, sources)
-        if fp16 and sources:
-            job.pipeline.insert(checks.pin_overflows, before="widen_blobs")
-    run = functools.partial(job.convert, fp16=fp16, **options)
+        checks = Checks(job.model, sources, python)
+    run = functools.partial(job.convert, fp16=fp16, samples=sources or None, python=python, **options)
     folder, stem, files = output_dir or job.model.parent, stem_of(job.model), Contents()
     if save_ir:
         check_distinct(job.model, ir_paths(folder, stem))
-    steps = ["read", *job.pipeline.names, "write"]
+    steps, numbers = ["read", *job.pipeline.names, "write"], itertools.count()
     with progress(steps, quiet=quiet) as done:
 
         def observe(step: str, graph: Graph) -> None:
             if dump_ir:
-                write_together({dump_ir / f"{steps.index(step):02}-{step}.pnnx.param": to_text(graph)})
+                write_together({dump_ir / f"{next(numbers):02}-{step}.pnnx.param": to_text(graph)})
             if save_ir and step == "raise":
                 from .._driver.ir_files import ir_files
 
                 files.update(ir_files(graph, *ir_paths(folder, stem)))
-            done(step)
+            if step in steps:  # samples bring passes of their own
+                done(step)
 
         conversion = run(observe=observe)
         if check_passes and (change := checks.first_change(conversion, run)):

@@ -23,8 +23,11 @@ sample_option = click.option(
     "--sample",
     "sources",
     multiple=True,
-    metavar="[NAME=]FILE",
-    help="Real inputs, as .npy or .npz. By default, seeded random ones.",
+    metavar="[NAME=]PATH",
+    help="Real inputs: .npy or .npz files, or a folder of them.",
+)
+python_option = click.option(
+    "--python", metavar="COMMAND", help="Run ncnn through this Python, such as an emulator's or 'ssh board python3'."
 )
 
 
@@ -40,6 +43,7 @@ def conclude(verdict: "Verdict", *, quiet: bool = False) -> None:
 @click.option("--param", type=PATH, help="The .param file. By default, the one beside the model.")
 @click.option("--bin", "weights", type=PATH, help="The .bin file. By default, the one beside the .param.")
 @sample_option
+@python_option
 @click.option(
     "--input-shape",
     "input_shapes",
@@ -60,6 +64,7 @@ def verify(
     param: Path | None,
     weights: Path | None,
     sources: tuple[str, ...],
+    python: str | None,
     input_shapes: dict[str, list[int | str]],
     seed: int,
     precision: str,
@@ -77,14 +82,17 @@ def verify(
     from .._verify.model.manifests import manifest_for
     from .._verify.model.network import Network
     from .._verify.model.reference import Reference
-    from .._verify.model.samples import samples_for
+    from .._verify.model.runner import Runner
+    from .._verify.model.seeded import samples_for
     from .._verify.model.verdict import compare, precision_of
+    from .._verify.runtimes import EXACT
 
     reference = Reference(model)
     param = param or output_paths(model.parent, model.stem)[0]
-    options = dict.fromkeys(_STORAGE[precision], True) | {"use_vulkan_compute": vulkan}
+    options = {**EXACT, **dict.fromkeys(_STORAGE[precision], True), "use_vulkan_compute": vulkan}
     manifest = manifest_for(param, reference, input_shapes)
-    network = Network(param, weights or param.with_suffix(".bin"), manifest, options)
+    runner = click.get_current_context().with_resource(Runner(python))
+    network = Network(param, weights or param.with_suffix(".bin"), manifest, runner, options)
     limits = precision_of(network)
     if tolerance is not None:
         limits = limits._replace(tolerance=tolerance)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from os.path import relpath
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .._errors import OptionError, UnsupportedError
 from .._ir.graph import Graph, Stage
@@ -20,6 +21,10 @@ from .._readers import Model, read
 from .output_files import Contents, write_together
 from .pipeline import Pipeline
 from .ports import name_blobs, put_channels_first
+
+if TYPE_CHECKING:
+    from .._verify.model.runner import Python
+    from .._verify.model.samples import Sources
 
 
 class Conversion:
@@ -92,6 +97,8 @@ def convert(
     fp16: bool = False,
     target: str | None = None,
     ncnn_version: int | None = None,
+    samples: Sources | None = None,
+    python: Python = None,
     pipeline: Pipeline | None = None,
     observe: Callable[[str, Graph], object] | None = None,
 ) -> Conversion:
@@ -107,7 +114,7 @@ def convert(
         graph.target = target_for(target, ncnn_version, fp16=fp16)
         return graph
 
-    def finished(graph: Graph, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
+    def finished(graph: Graph, pipeline: Pipeline, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
         source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs)
         if observe:
             observe("read", graph)
@@ -117,13 +124,31 @@ def convert(
     graph = prepared(input_shapes or {})
     declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
     try:
-        return finished(graph, observe)
+        with _with_samples(pipeline, samples, python) as whole:
+            return finished(graph, whole, observe)
     except UnsupportedError as error:
         if graph.sizes.symbols and graph is not model:
             from .size_advice import fixing_advice
 
-            error.advice = fixing_advice(declared, graph.sizes, lambda s: finished(prepared(s))) or error.advice
+            advice = fixing_advice(declared, graph.sizes, lambda shapes: finished(prepared(shapes), pipeline))
+            error.advice = advice or error.advice
         raise
+
+
+@contextlib.contextmanager
+def _with_samples(pipeline: Pipeline, samples: Sources | None, python: Python) -> Iterator[Pipeline]:
+    """The pipeline with the passes that run the graph, if there is anything to run it on."""
+    if samples is None:
+        yield pipeline
+        return
+    from .._verify.model.runner import Runner
+    from .._verify.model.samples import listed
+    from .bench import Bench
+
+    with Runner(python) as runner:
+        bench, pipeline = Bench(listed(samples), runner), pipeline._copy()
+        pipeline.insert(bench.pin_overflows, before="widen_blobs")
+        yield pipeline
 
 
 def _graph_of(

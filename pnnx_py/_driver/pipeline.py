@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import importlib
 import importlib.metadata
@@ -146,6 +147,12 @@ class Pipeline:
                 graph.analyses.clear()
             if observe:
                 observe(step.name, graph)
+
+    def _copy(self) -> Pipeline:
+        """One to which a conversion can add passes of its own."""
+        other = copy.copy(self)
+        other._passes = list(self._passes)
+        return other
 
     def _index(self, step: RulePass, graph: Graph) -> RuleIndex:
         from_pnnx = step.stage == "raise" and any(type_.startswith(PNNX_PREFIX) for type_ in graph.types)

@@ -2,7 +2,7 @@
 
 import importlib
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ _INEXACT = (
     "use_bf16_storage",
     "use_winograd_convolution",
 )
+EXACT: Mapping[str, bool | int] = {**dict.fromkeys(_INEXACT, False), "num_threads": 1}
 
 
 def require(package: str) -> Any:
@@ -61,8 +62,7 @@ def load_ncnn(param: Path, weights: Path, options: Mapping[str, bool]) -> Any:
     """A net that computes in fp32, unless `options` turn something on."""
     ncnn = require("ncnn")
     net = ncnn.Net()
-    net.opt.num_threads = 1
-    for name, value in {**dict.fromkeys(_INEXACT, False), **options}.items():
+    for name, value in {**EXACT, **options}.items():
         setattr(net.opt, name, value)
     if net.opt.use_vulkan_compute and not ncnn.get_gpu_count():
         raise RunError("ncnn finds no Vulkan device")
@@ -73,12 +73,11 @@ def load_ncnn(param: Path, weights: Path, options: Mapping[str, bool]) -> Any:
     return net
 
 
-def extractor_for(net: Any, feeds: Mapping[str, Array], batched: Collection[str] = ()) -> Any:
-    """The first axis of a `batched` feed becomes the Mat's own batch axis."""
+def extractor_for(net: Any, feeds: Mapping[str, Array]) -> Any:
     extractor, mat = net.create_extractor(), require("ncnn").Mat
     for name, feed in feeds.items():
         array = np.ascontiguousarray(feed)  # a Mat only borrows it
-        extractor.input(name, (mat(array, batch_index=0) if name in batched else mat(array)).clone())
+        extractor.input(name, mat(array).clone())
     return extractor
 
 

@@ -1,12 +1,6 @@
-"""Converted files, run on an ncnn that may crash without taking this process along."""
+"""Converted files: their layers, and running them on samples."""
 
-import contextlib
-import pickle
-import signal
-import subprocess
-import sys
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,16 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._errors import ModelError, RunError, listing
+from ..._errors import ModelError, listing
 from ..._ir.schema import Array
 from ..._ir.text.lines import MAGIC
 from ..._ncnn.writer import FP16_TAG
-from ..runtimes import require
+from ..runtimes import EXACT
 from .mats import to_mat
-
-
-class Fault(RunError):
-    """The files are damaged, or ncnn fails on them."""
+from .runner import Fault, Options, Result, Runner, Summary
+from .summaries import nothing
 
 
 class Layer(NamedTuple):
@@ -38,21 +30,17 @@ class Layer(NamedTuple):
         return f"{self.type} {listing([self.name])} (line {self.line})"
 
 
-class Run(NamedTuple):
-    version: str
-    mats: list[dict[str, Array]]  # for each sample
-    seconds: dict[str, float]  # for each blob, the least over the samples
-
-
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Network:
+    """`dataclasses.replace` makes a variant, with other files or options, that runs in the same process."""
+
     param: Path
     weights: Path
     manifest: Mapping[str, Any]
-    options: Mapping[str, bool] = field(default_factory=dict)
+    runner: Runner
+    options: Options = field(default_factory=lambda: EXACT)
 
     def __post_init__(self) -> None:
-        require("ncnn")
         for path in (self.param, self.weights):
             if not path.is_file():
                 raise ModelError(f"there is no file {path}; convert the model first, or give --param and --bin")
@@ -91,40 +79,43 @@ class Network:
         pinned = any(word[:3] == "31=" and word[3:].isdecimal() and int(word[3:]) & 2 for word in words[end:])
         return Layer(line, words[0], words[1], tuple(words[4:middle]), tuple(words[middle:end]), pinned)
 
-    def run(self, samples: Sequence[Mapping[str, Array]], *, every_blob: bool = False) -> Run:
-        """Takes the ONNX model's inputs by name, and gives the output Mats, or all Mats. Raises `Fault`."""
-        makers = {blob: layer for layer in self.layers if layer.type != "Input" for blob in layer.outputs}
-        blobs = list(makers) if every_blob else [entry["blob"] for entry in self.manifest["outputs"]]
+    @cached_property
+    def makers(self) -> dict[str, Layer]:
+        """The layer that computes each blob, in order. Inputs are not computed."""
+        return {blob: layer for layer in self.layers if layer.type != "Input" for blob in layer.outputs}
+
+    def outputs(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        """Takes the model's inputs by name, and gives the output Mats by blob. Raises `Fault`."""
+        blobs = [entry["blob"] for entry in self.manifest["outputs"]]
+        return {result.blob: result.value for result in self.stream(feeds, blobs)}
+
+    def stream(
+        self, feeds: Mapping[str, Array], blobs: Iterable[str], summary: Summary | Mapping[str, Summary] | None = None
+    ) -> Iterator[Result]:
+        """The blobs, one at a time and in the order of the layers. A `Fault` names the layer.
+
+        `summary` comes in place of each blob, or of those for which it has an entry.
+        """
+        wanted = {blob: summary.get(blob) if isinstance(summary, Mapping) else summary for blob in blobs}
+        pending = sorted(wanted, key=lambda blob: self.makers[blob].line if blob in self.makers else 0)
+        results, done = self._start(feeds, {blob: wanted[blob] for blob in pending}), 0
+        try:
+            for result in results:
+                done += 1
+                yield result
+        except Fault as fault:
+            if wanted.keys() >= self.makers.keys() and pending[done] in self.makers:
+                raise Fault(f"at {self.makers[pending[done]]}, {fault}") from None
+            if not wanted.keys() >= self.makers.keys():  # layer by layer, to see which one fails
+                list(self.stream(feeds, self.makers, nothing))
+            raise
+
+    def _start(self, feeds: Mapping[str, Array], blobs: Mapping[str, Summary | None]) -> Iterator[Result]:
+        if self.layers and self.runner.loaded is not self:
+            try:
+                self.runner.load(self.param, self.weights, self.options, owner=self)
+            except Fault as fault:
+                raise Fault(f"while loading the files, {fault}") from None
         entries = self.manifest["inputs"]
-        feeds = [{entry["blob"]: to_mat(entry, sample[entry["name"]]) for entry in entries} for sample in samples]
-        batched = [entry["blob"] for entry in entries if entry.get("batch_axis") is not None]
-        options = {**self.options, "lightmode": not every_blob}
-        results, failure = _in_worker(self.param, self.weights, options, feeds, batched, blobs)
-        if not results:
-            raise Fault(f"while loading the files, {failure}")
-        if failure:
-            sample, position = divmod(len(results) - 1, len(blobs))
-            if every_blob:
-                raise Fault(f"at {makers[blobs[position]]}, {failure}")
-            self.run(samples[sample : sample + 1], every_blob=True)  # names the layer, if it fails again
-            raise Fault(failure)
-        by_sample = [dict(zip(blobs, results[1 + n * len(blobs) :])) for n in range(len(samples))]
-        mats = [{blob: mat for blob, (mat, _) in found.items()} for found in by_sample]
-        return Run(results[0], mats, {blob: min(found[blob][1] for found in by_sample) for blob in blobs})
-
-
-def _in_worker(*job: Any) -> tuple[list[Any], str]:
-    """What the worker got done, and why it stopped early if it did."""
-    results = []
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "results")).touch()
-        command = [sys.executable, "-P", "-m", f"{__package__}.worker", str(path)]
-        process = subprocess.run(command, input=pickle.dumps(job), capture_output=True)
-        with path.open("rb") as file, contextlib.suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                results.append(pickle.load(file))
-    status = process.returncode
-    said = [line.strip() for line in process.stderr.decode(errors="replace").splitlines() if not line.startswith("[")]
-    crash = f"ncnn crashed ({signal.strsignal(-status) if status < 0 else f'status {status:#x}'})"
-    headline = said.pop() if status == 1 and said else crash
-    return results, "\n  ".join([headline, *said[-4:]]) if status else ""
+        mats = {entry["blob"]: to_mat(entry, feeds[entry["name"]]) for entry in entries}
+        return self.runner.run(mats, blobs, [entry["blob"] for entry in entries if entry.get("batch_axis") is not None])

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 from ..._errors import RunError
 from .network import Layer, Network
 from .reference import Reference
+from .summaries import nothing
 from .trace import Trace
 from .verdict import Verdict
 
 _REPEATS = 3
-_AS_SHIPPED = {"use_winograd_convolution": True, "use_fp16_storage": True}
+_AS_SHIPPED = {"num_threads": 1}
 _WIDTH, _HEIGHT, _LEFT, _TOP = 900, 200, 64, 10
 _DECADES = range(-8, 2)
 _HEAD = """<!doctype html>
@@ -83,14 +84,15 @@ def _layer_sections(history: History, verdict: Verdict, reference: Reference, ne
     sample = max(verdict.rows, key=lambda row: row.verdict == "MISMATCH").sample
     try:
         errors = Trace(reference, network, sample.feeds).errors
-        run = dataclasses.replace(network, options=_AS_SHIPPED).run([sample.feeds] * _REPEATS, every_blob=True)
+        timed = dataclasses.replace(network, options=_AS_SHIPPED)
+        runs = [{r.blob: r for r in timed.stream(sample.feeds, timed.makers, nothing)} for _ in range(_REPEATS)]
     except RunError as error:
         return [_element("p", f"The layers cannot be compared: {error}")]
     steps = [
         Step(
             layer,
-            run.mats[0][layer.outputs[0]].shape,
-            sum(run.seconds[blob] for blob in layer.outputs),
+            runs[0][layer.outputs[0]].shape,
+            sum(min(run[blob].seconds for run in runs) for blob in layer.outputs),
             max((errors[blob] for blob in layer.outputs if blob in errors), default=None),
         )
         for layer in network.layers
@@ -118,7 +120,7 @@ def _layer_sections(history: History, verdict: Verdict, reference: Reference, ne
         _element("p", f"The relative error of each blob that holds an ONNX tensor, on the sample “{sample.label}”."),
         _error_plot(steps, verdict.precision.tolerance),
         "<h2>Time for each layer</h2>",
-        _element("p", f"{1e3 * total:.3g} ms on one CPU thread, with every blob kept: {shares}."),
+        _element("p", f"{1e3 * total:.3g} ms on one CPU thread, layer by layer: {shares}."),
         _time_plot(steps),
         "<h2>Layers</h2>",
         _table(["line", "layer", "ONNX node", "shape", "rel error", "ms"], rows, anchored=True),

@@ -1,123 +1,163 @@
-"""Inputs to compare on: seeded ones that suit the model, or the user's."""
+"""The user's samples: files, folders and arrays, fitted to a model's inputs and read one at a time."""
 
-import math
-import re
+import copy
+import functools
 import zipfile
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import getitem, itemgetter
+from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..._errors import OptionError, listing, suggestion
-from ..._ir.schema import Array
-from .reference import Reference
+from ..._ir.schema import FLOAT, INT, Array
 
-Entry = Mapping[str, Any]  # an input of the manifest
-_KEEP_VALUES = re.compile("Cast|Concat|Expand|Flatten|Identity|Reshape|Slice|Split|(S|Uns)queeze|Tile|Transpose|Where")
+Entry: TypeAlias = Mapping[str, Any]  # an input of the manifest
+Source: TypeAlias = "str | PathLike[str] | Array | Mapping[str, Any]"
+Sources: TypeAlias = "Source | Iterable[Source]"
+_ARRAYS = (".npy", ".npz")
 
 
 class Sample(NamedTuple):
     label: str
-    feeds: dict[str, Array]
+    feeds: dict[str, Array]  # by the names of the model's inputs, in the model's shapes
     optional: bool = False  # it may lie outside the model's domain, and is then left out
 
 
-def samples_for(reference: Reference, manifest: Entry, sources: Sequence[str], seed: int = 0) -> list[Sample]:
-    return _user_samples(reference, manifest, sources) if sources else list(_seeded_samples(reference, manifest, seed))
+class _Part(NamedTuple):
+    """Some of a sample's inputs, from one file or one item of a list."""
+
+    label: str
+    readers: Mapping[str, Callable[[], Any]]  # by input
 
 
-def _seeded_samples(reference: Reference, manifest: Entry, seed: int) -> Iterator[Sample]:
-    """Floats in [0, 1), which nearly every model takes, at each sample size; then floats of both signs."""
-    random, sizes = np.random.default_rng(seed), manifest.get("sample_sizes") or [{}]
-    for signed, size in [*((False, size) for size in sizes), (True, sizes[0])]:
-        feeds = {}
-        for entry in manifest["inputs"]:
-            shape, dtype = [size.get(dim, dim) for dim in entry["shape"]], reference.dtype(entry)
-            feeds[entry["name"]] = np.asarray(_draw(reference, entry["name"], dtype, shape, random, signed), dtype)
-        label = [f"{name}={value}" for name, value in size.items()]
-        yield Sample(" ".join(["normal" if signed else "uniform", *label]), feeds, optional=signed)
+def listed(sources: Sources) -> Sequence[Source]:
+    """One source stands for a list of one. A sequence is kept, since it may make its items on demand."""
+    if isinstance(sources, str | PathLike | Mapping) or hasattr(sources, "__array__"):
+        return [sources]  # type: ignore[list-item]
+    if not isinstance(sources, Iterable):
+        raise OptionError(f"samples are paths, arrays or dicts of arrays, not {type(sources).__name__}")
+    items = sources if isinstance(sources, Sequence) else list(sources)
+    if not items:
+        raise OptionError("the list of samples is empty")
+    return items
 
 
-def _draw(
-    reference: Reference, name: str, dtype: np.dtype[Any], shape: list[int], random: np.random.Generator, signed: bool
-) -> Any:
-    rows, length = _table_rows(reference, name), shape[-1] if shape else 1
-    if re.search("mask", name, re.IGNORECASE):
-        return np.broadcast_to(np.arange(length) < length - length // 4, shape or [1]).reshape(shape)
-    if dtype.kind in "iu" and re.search("pos(ition)?s?(_|$)", name, re.IGNORECASE):
-        return np.broadcast_to(np.arange(length) % (rows or length), shape or [1]).reshape(shape)
-    if rows:
-        return random.integers(0, min(rows, np.iinfo(dtype).max if dtype.kind in "iu" else rows), shape)
-    if dtype.kind == "f":
-        return random.standard_normal(shape) if signed else random.random(shape)
-    # Bytes are pixels. Other integers are small and not 0, since they may be lengths or divisors.
-    return random.integers(*{"bool": (0, 2), "uint8": (0, 256), "int8": (-128, 128)}.get(dtype.name, (1, 4)), shape)
+def files_of(sources: Sequence[Source]) -> list[Path]:
+    return [path for source in sources if isinstance(source, str | PathLike) for path in _named_files(source)[1]]
 
 
-def _table_rows(reference: Reference, name: str) -> int | None:
-    """The length of the shortest table that the input indexes, taken as 2 for a computed table."""
-    readers = defaultdict(list)
-    for node in reference.nodes:
-        for position, read in enumerate(node.input):
-            readers[read].append((node, position))
-    carriers, lengths = [name], []
-    for carrier in carriers:
-        for node, position in readers.pop(carrier, ()):
-            if node.op_type.startswith(("Gather", "Scatter")) and position == 1:
-                axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
-                shape = reference.stored_shapes.get(node.input[0])
-                lengths.append(2 if not shape else min(shape) if node.op_type.endswith("ND") else shape[axis])
-            elif _KEEP_VALUES.fullmatch(node.op_type) and (position == 0 or node.op_type in ("Concat", "Where")):
-                carriers += node.output
-    return min(lengths, default=None)
+class Samples(Sequence[Sample]):
+    """Each look-up reads its sample anew. `dtypes` has the types that the model declares, where they are known."""
+
+    def __init__(
+        self, sources: Sequence[Source], entries: Sequence[Entry], dtypes: Mapping[str, np.dtype[Any]] | None = None
+    ) -> None:
+        self._entries = {entry["name"]: entry for entry in entries}
+        self._names = {entry[key]: entry["name"] for key in ("blob", "name") for entry in entries}
+        self._dtypes = {e["name"]: FLOAT if e["dtype"] == "float32" else INT for e in entries} | dict(dtypes or {})
+        self._samples = list(_grouped(self._parts(sources, n) for n in range(len(sources))))
+
+    def __len__(self) -> int:
+        return len(self._samples)
+
+    def __getitem__(self, index: Any) -> Any:
+        """A slice is as lazy as the whole."""
+        if isinstance(index, slice):
+            part = copy.copy(self)
+            part._samples = self._samples[index]
+            return part
+        parts, sizes = self._samples[index], dict[str, int]()
+        givers, feeds = {name: part for part in parts for name in part.readers}, {}
+        for name in self._entries:
+            if name not in givers:
+                raise OptionError(f"{parts[0].label} has no array for the input {listing([name])}")
+            feeds[name] = self._fitted(name, givers[name], sizes)
+        return Sample(parts[0].label, feeds)
+
+    def _parts(self, sources: Sequence[Source], n: int) -> list[_Part]:
+        source, label = sources[n], f"sample {n}"
+        if isinstance(source, str | PathLike):
+            name, paths = _named_files(source)
+            return [self._part(path.name, self._file_readers(path, name)) for path in paths]
+        if isinstance(source, Mapping):
+            return [self._part(label, {key: functools.partial(_item, sources, n, key) for key in source})]
+        return [self._part(label, {"": functools.partial(_item, sources, n)})]
+
+    def _file_readers(self, path: Path, name: str) -> dict[str, Callable[[], Any]]:
+        if not zipfile.is_zipfile(path):
+            return {name: functools.partial(_load, path)}
+        keys = _load(path, list)
+        return {key if len(keys) > 1 else name or key: functools.partial(_load, path, itemgetter(key)) for key in keys}
+
+    def _part(self, label: str, readers: Mapping[str, Callable[[], Any]]) -> _Part:
+        """Arrays are named after inputs or their blobs. Those with other names, such as labels, are left out."""
+        inputs = list(self._entries)
+        if len(inputs) == 1 and readers.keys() in ({""}, {"arr_0"}):
+            return _Part(label, dict(zip(inputs, readers.values())))
+        if "" in readers:
+            raise OptionError(f"the model has the inputs {listing(inputs)}; say which one {label} is, as NAME={label}")
+        if not readers.keys() & self._names.keys():
+            given = min(map(str, readers), default="")
+            hint = suggestion(given, inputs)
+            raise OptionError(f"in {label}: the model has no input {given!r}, only {listing(inputs)}{hint}")
+        return _Part(label, {self._names[key]: reader for key, reader in readers.items() if key in self._names})
+
+    def _fitted(self, name: str, part: _Part, sizes: dict[str, int]) -> Array:
+        """The array in the model's type and shape. A batch axis of 1 may be missing, as it is in a Mat."""
+        shape, dtype, given = self._entries[name]["shape"], self._dtypes[name], np.asarray(part.readers[name]())
+        subject = f"in {part.label}, {listing([name])}"
+        if not given.size:
+            raise OptionError(f"{subject} is empty: it has the shape {list(given.shape)}")
+        array = given[None] if given.ndim == len(shape) - 1 and (shape[0] == 1 or isinstance(shape[0], str)) else given
+        wanted = [sizes.setdefault(dim, size) if isinstance(dim, str) else dim for dim, size in zip(shape, array.shape)]
+        if array.ndim != len(shape) or wanted != list(array.shape):
+            shown = wanted if array.ndim == len(shape) else shape
+            raise OptionError(f"{subject} has the shape {list(given.shape)}, not {shown}")
+        if array.dtype.kind not in "biuf" or (dtype.kind != "f" and (array.astype(dtype) != array).any()):
+            raise OptionError(f"{subject} holds {array.dtype} values that do not fit {dtype}")
+        return array.astype(dtype)
 
 
-def _user_samples(reference: Reference, manifest: Entry, sources: Sequence[str]) -> list[Sample]:
-    """Each `.npz` is a sample, with arrays named after inputs or blobs. `NAME=FILE.npy` adds one array to a sample."""
-    entries, groups = manifest["inputs"], list[tuple[str, dict[str, Array]]]()
-    for source in sources:
-        name, _, path = ("", "", source) if Path(source).is_file() else source.partition("=")
-        arrays = _load(Path(path or source), name, entries)
-        if not groups or arrays.keys() & groups[-1][1].keys():
-            groups.append((Path(path).name, {}))
-        groups[-1][1].update(arrays)
-    return [Sample(label, _fitted(reference, entries, arrays, label)) for label, arrays in groups]
+def _grouped(columns: Iterable[list[_Part]]) -> Iterator[tuple[_Part, ...]]:
+    """Sources add to one sample until an input comes again. Folders pair up in order, and a file serves them all."""
+    groups: list[list[list[_Part]]] = []
+    for column in columns:
+        if not groups or any(column[0].readers.keys() & other[0].readers.keys() for other in groups[-1]):
+            groups.append([])
+        groups[-1].append(column)
+    for group in groups:
+        group.sort(key=len, reverse=True)
+        for column in group:
+            if len(column) not in (1, len(group[0])):
+                first, other = (f"{len(c)} files for {listing(list(c[0].readers))}" for c in (group[0], column))
+                raise OptionError(f"there are {first}, but {other}")
+        yield from zip(*(column * (len(group[0]) // len(column)) for column in group))
 
 
-def _load(path: Path, name: str, entries: Sequence[Entry]) -> dict[str, Array]:
-    names = {entry[key]: entry["name"] for key in ("blob", "name") for entry in entries}
-    inputs = [entry["name"] for entry in entries]
+def _named_files(source: str | PathLike[str]) -> tuple[str, list[Path]]:
+    """The input that `[NAME=]PATH` names, if any, and its files."""
+    name, sign, rest = source.partition("=") if isinstance(source, str) else ("", "", "")
+    name, path = (name, Path(rest)) if sign and not Path(source).exists() else ("", Path(source))
+    if not path.is_dir():
+        return name, [path]
+    visible = [file for file in sorted(path.iterdir()) if file.is_file() and not file.name.startswith(".")]
+    if files := [file for file in visible if file.suffix.lower() in _ARRAYS]:
+        return name, files
+    raise OptionError(f"the folder {path} has no samples: no .npy or .npz files")
+
+
+def _item(container: Any, *keys: Any) -> Any:
+    return functools.reduce(getitem, keys, container)
+
+
+def _load(path: Path, pick: Callable[[Any], Any] = np.asarray) -> Any:
     try:
-        loaded = np.load(path)
-        arrays = {name: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        with path.open("rb") as file:
+            return pick(np.load(file))
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         why = getattr(error, "strerror", None) or "it is no .npy or .npz file of numbers"
         raise OptionError(f"cannot read {path}: {why}") from error
-    if len(entries) == 1 and arrays.keys() in ({""}, {"arr_0"}):
-        return dict(zip(inputs, arrays.values()))
-    if "" in arrays:
-        raise OptionError(f"the model has the inputs {listing(inputs)}; say which one {path} is, as NAME={path}")
-    if not arrays.keys() & names.keys():
-        given = min(arrays.keys(), default="")
-        raise OptionError(f"the model has no input {given!r}, only {listing(inputs)}{suggestion(given, inputs)}")
-    return {names[key]: array for key, array in arrays.items() if key in names}
-
-
-def _fitted(reference: Reference, entries: Sequence[Entry], arrays: dict[str, Array], label: str) -> dict[str, Array]:
-    """The arrays in the model's types and shapes. A batch axis of 1 may be missing, as it is in a Mat."""
-    feeds, sizes = {}, dict[str, int]()
-    for entry in entries:
-        name, shape, dtype = entry["name"], entry["shape"], reference.dtype(entry)
-        if name not in arrays:
-            raise OptionError(f"{label} has no array for the input {listing([name])}")
-        array = arrays[name][None] if shape[:1] == [1] and arrays[name].ndim == len(shape) - 1 else arrays[name]
-        wanted = [sizes.setdefault(dim, size) if isinstance(dim, str) else dim for dim, size in zip(shape, array.shape)]
-        if array.ndim != len(shape) or wanted != list(array.shape) or not math.prod(wanted):
-            shown = [sizes.get(dim, dim) for dim in shape]
-            raise OptionError(f"in {label}, {listing([name])} has the shape {list(arrays[name].shape)}, not {shown}")
-        if array.dtype.kind not in "biuf" or (dtype.kind != "f" and (array.astype(dtype) != array).any()):
-            raise OptionError(f"in {label}, {listing([name])} holds {array.dtype} values that do not fit {dtype}")
-        feeds[name] = array.astype(dtype)
-    return feeds

@@ -22,9 +22,9 @@ class Trace:
         self._reference, self._makers = reference, {blob: layer for layer in network.layers for blob in layer.outputs}
         named = network.manifest.get("tensors", {}) | {e["blob"]: e["name"] for e in network.manifest["outputs"]}
         self._tensors = {b: name for b, name in named.items() if name in reference.producers and name not in feeds}
-        want, run = reference.run(feeds, list(self._tensors.values())), network.run([feeds], every_blob=True)
-        mats = run.mats[0]
-        self.errors = {b: _sorted_error(mats[b], want[name]) for b, name in self._tensors.items() if b in mats}
+        want = reference.run(feeds, list(self._tensors.values()))
+        results = network.stream(feeds, self._tensors.keys() & network.makers.keys())
+        self.errors = {blob: _sorted_error(mat, want[self._tensors[blob]]) for blob, mat, *_ in results}
 
     def explain(self, blobs: Collection[str], tolerance: float) -> list[str]:
         """Where the trouble with these output blobs starts."""

@@ -11,9 +11,10 @@ from ..._errors import RunError, listing
 from ..._ir.schema import Array
 from ..compare import Difference, difference, outliers, relative_error
 from .mats import from_mat
-from .network import Fault, Network
+from .network import Network
 from .overflow import overflowing
 from .reference import Reference
+from .runner import Fault
 from .samples import Sample
 from .trace import Trace
 
@@ -77,12 +78,12 @@ def compare(reference: Reference, network: Network, samples: Iterable[Sample], p
     outputs, verdict = network.manifest["outputs"], Verdict("ncnn", precision)
     answers = list(answered(reference, samples, [entry["name"] for entry in outputs]))
     try:
-        run = network.run([sample.feeds for sample, _ in answers])
+        runs = [network.outputs(sample.feeds) for sample, _ in answers]
     except Fault as fault:
         verdict.findings.append(str(fault))
         return verdict
-    verdict.runtime = f"ncnn {run.version}{' on Vulkan' * network.options.get('use_vulkan_compute', False)}"
-    for (sample, want), mats in zip(answers, run.mats):
+    verdict.runtime = f"ncnn {network.runner.version}{' on Vulkan' * network.options.get('use_vulkan_compute', False)}"
+    for (sample, want), mats in zip(answers, runs):
         got = {}
         for entry in outputs:
             try:

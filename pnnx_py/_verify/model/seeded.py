@@ -1,0 +1,66 @@
+"""Seeded inputs that suit a model, for when the user gives none."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .reference import Reference
+from .samples import Entry, Sample, Samples, Source
+
+_KEEP_VALUES = re.compile("Cast|Concat|Expand|Flatten|Identity|Reshape|Slice|Split|(S|Uns)queeze|Tile|Transpose|Where")
+
+
+def samples_for(reference: Reference, manifest: Entry, sources: Sequence[Source], seed: int = 0) -> Sequence[Sample]:
+    """The user's, if there are any."""
+    if not sources:
+        return list(_seeded_samples(reference, manifest, seed))
+    return Samples(sources, manifest["inputs"], {entry["name"]: reference.dtype(entry) for entry in manifest["inputs"]})
+
+
+def _seeded_samples(reference: Reference, manifest: Entry, seed: int) -> Iterator[Sample]:
+    """Floats in [0, 1), which nearly every model takes, at each sample size; then floats of both signs."""
+    random, sizes = np.random.default_rng(seed), manifest.get("sample_sizes") or [{}]
+    for signed, size in [*((False, size) for size in sizes), (True, sizes[0])]:
+        feeds = {}
+        for entry in manifest["inputs"]:
+            shape, dtype = [size.get(dim, dim) for dim in entry["shape"]], reference.dtype(entry)
+            feeds[entry["name"]] = np.asarray(_draw(reference, entry["name"], dtype, shape, random, signed), dtype)
+        label = [f"{name}={value}" for name, value in size.items()]
+        yield Sample(" ".join(["normal" if signed else "uniform", *label]), feeds, optional=signed)
+
+
+def _draw(
+    reference: Reference, name: str, dtype: np.dtype[Any], shape: list[int], random: np.random.Generator, signed: bool
+) -> Any:
+    rows, length = _table_rows(reference, name), shape[-1] if shape else 1
+    if re.search("mask", name, re.IGNORECASE):
+        return np.broadcast_to(np.arange(length) < length - length // 4, shape or [1]).reshape(shape)
+    if dtype.kind in "iu" and re.search("pos(ition)?s?(_|$)", name, re.IGNORECASE):
+        return np.broadcast_to(np.arange(length) % (rows or length), shape or [1]).reshape(shape)
+    if rows:
+        return random.integers(0, min(rows, np.iinfo(dtype).max if dtype.kind in "iu" else rows), shape)
+    if dtype.kind == "f":
+        return random.standard_normal(shape) if signed else random.random(shape)
+    # Bytes are pixels. Other integers are small and not 0, since they may be lengths or divisors.
+    return random.integers(*{"bool": (0, 2), "uint8": (0, 256), "int8": (-128, 128)}.get(dtype.name, (1, 4)), shape)
+
+
+def _table_rows(reference: Reference, name: str) -> int | None:
+    """The length of the shortest table that the input indexes, taken as 2 for a computed table."""
+    readers = defaultdict(list)
+    for node in reference.nodes:
+        for position, read in enumerate(node.input):
+            readers[read].append((node, position))
+    carriers, lengths = [name], []
+    for carrier in carriers:
+        for node, position in readers.pop(carrier, ()):
+            if node.op_type.startswith(("Gather", "Scatter")) and position == 1:
+                axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
+                shape = reference.stored_shapes.get(node.input[0])
+                lengths.append(2 if not shape else min(shape) if node.op_type.endswith("ND") else shape[axis])
+            elif _KEEP_VALUES.fullmatch(node.op_type) and (position == 0 or node.op_type in ("Concat", "Where")):
+                carriers += node.output
+    return min(lengths, default=None)
