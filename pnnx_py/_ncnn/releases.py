@@ -3,6 +3,8 @@
 from .._ir.graph import Graph, Operator
 from .layer import OLDEST, LayerSchema, Since
 
+RELEASES = (OLDEST, 20250428, 20250503, 20250916, 20260114, 20260526, 20261020)  # those that are tested
+
 
 def release_needed(graph: Graph) -> int:
     features = (feature for layer in graph for feature in features_used(layer) if not feature.only_rounding)
