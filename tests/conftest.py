@@ -1,6 +1,7 @@
-"""Tests that need the network run only on request."""
+"""Tests that need the network run only on request, and those that need ARM only where it is installed."""
 
 import pytest
+from support.runtimes import runtime_named
 
 
 def pytest_addoption(parser):
@@ -10,3 +11,9 @@ def pytest_addoption(parser):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("downloads") and not item.config.getoption("downloads"):
         pytest.skip("it downloads a model; pass --downloads")
+
+
+@pytest.fixture
+def arm():
+    """ncnn as on a phone: `arm.check(model)`."""
+    return runtime_named("arm")

@@ -9,23 +9,24 @@ from concurrent.futures.process import BrokenProcessPool
 
 import click
 from fuzzing.trial import FAULTS, Verdict, trial
+from support.runtimes import NAMES
 
 SECONDS, BYTES = 300, 4 << 30
 
 
-def bounded_trial(seed, explained):
+def bounded_trial(seed, explained, on):
     """A graph on which ncnn hangs, or eats all memory, is reported like one on which it crashes."""
     resource.setrlimit(resource.RLIMIT_DATA, (BYTES, BYTES))
     signal.alarm(SECONDS)
-    return trial(seed, explained)
+    return trial(seed, explained, on)
 
 
-def verdicts(seeds, explained):
+def verdicts(seeds, explained, on):
     """From another process, which a bad model may take down with it."""
     pool = ProcessPoolExecutor(1)
     for seed in seeds:
         try:
-            yield seed, pool.submit(bounded_trial, seed, explained).result()
+            yield seed, pool.submit(bounded_trial, seed, explained, on).result()
         except BrokenProcessPool:
             yield seed, Verdict("crashed", "the process died")
             pool = ProcessPoolExecutor(1)
@@ -36,9 +37,10 @@ def verdicts(seeds, explained):
 @click.option("--seed", default=0, help="The first graph. Each has its own seed; odd ones have open axes.")
 @click.option("--count", default=100)
 @click.option("--explain", multiple=True, type=click.Choice(["refused", "narrowed"]), help="Cut these down too.")
-def main(seed, count, explain):
+@click.option("--on", default="host", type=click.Choice(NAMES), help="The runtime, or an older release.")
+def main(seed, count, explain, on):
     tally = {"fixed": Counter(), "open": Counter()}
-    for number, verdict in verdicts(range(seed, seed + count), FAULTS + explain):
+    for number, verdict in verdicts(range(seed, seed + count), FAULTS + explain, on):
         tally["open" if number % 2 else "fixed"][verdict.kind] += 1
         if verdict.kind != "right":
             click.echo(f"seed {number} {verdict.kind}: {verdict.detail}")

@@ -4,7 +4,8 @@ import traceback
 from typing import NamedTuple
 
 import onnx
-from support.checks import TOLERANCE, evaluated, run_conversion
+from support.checks import evaluated
+from support.runtimes import runtime_named
 
 import pnnx_py
 from pnnx_py._verify.compare import relative_error
@@ -22,12 +23,12 @@ class Verdict(NamedTuple):
     detail: str = ""
 
 
-def judge(draft, model):
+def judge(draft, model, runtime):
     inputs, outputs = (
         [draft.tensors[value.name] for value in side] for side in (model.graph.input, model.graph.output)
     )
     try:
-        conversion = pnnx_py.convert(model, input_shapes={x.name: x.shape for x in inputs})
+        conversion = runtime.convert(model, input_shapes={x.name: x.shape for x in inputs})
         verdict = Verdict("right")
         for run in range(draft.runs):
             sizes = {size: size_in_run(size, run) for x in inputs for size in x.shape if isinstance(size, str)}
@@ -38,9 +39,9 @@ def judge(draft, model):
             promised = [[evaluated(str(n), sizes) for n in port["shape"]] for port in conversion.manifest["outputs"]]
             if promised != [list(y.shape) for y in wanted]:
                 return Verdict("wrong", f"the manifest promises the shapes {promised} in run {run}")
-            results = run_conversion(conversion, [x.values[run] for x in inputs], [y.shape for y in wanted])
+            results = runtime.run(conversion, [x.values[run] for x in inputs], [y.shape for y in wanted])
             for y, got, want in zip(outputs, results, wanted):
-                if (error := relative_error(got, want)) > TOLERANCE:
+                if (error := relative_error(got, want)) > runtime.tolerance:
                     return Verdict("wrong", f"{y.name} is off by {error:.2g} in run {run}")
     except pnnx_py.UnsupportedError as error:
         return Verdict("refused", "; ".join(f"{r.type}: {' '.join(r.reasons)}" for r in error.refusals))
@@ -53,12 +54,12 @@ def judge(draft, model):
     return verdict
 
 
-def shrink(draft, kind):
+def shrink(draft, kind, runtime):
     """A small part of the graph that still gets a verdict of this kind."""
 
     def persists(outputs, cuts=()):
         model = draft.model(outputs, cuts)
-        return model.graph.input and judge(draft, model).kind == kind
+        return model.graph.input and judge(draft, model, runtime).kind == kind
 
     outputs = next(([x.name] for x in draft.pool[1:] if persists([x.name])), draft.outputs)
     cuts = []
@@ -68,14 +69,14 @@ def shrink(draft, kind):
     return draft.model(outputs, cuts)
 
 
-def trial(seed, explained=FAULTS):
+def trial(seed, explained=FAULTS, on="host"):
     """The verdict on the graph of this seed. For the kinds in `explained`, the detail shows the part at fault."""
-    draft = Generator(seed)
-    verdict = judge(draft, draft.model(draft.outputs))
+    draft, runtime = Generator(seed), runtime_named(on)
+    verdict = judge(draft, draft.model(draft.outputs), runtime)
     if verdict.kind not in explained:
         return verdict
-    model = shrink(draft, verdict.kind)
-    detail = judge(draft, model).detail
+    model = shrink(draft, verdict.kind, runtime)
+    detail = judge(draft, model, runtime).detail
     listed = ", ".join(f"{w.name}={_shown(onnx.numpy_helper.to_array(w))}" for w in model.graph.initializer)
     del model.graph.initializer[:]
     return Verdict(verdict.kind, f"{detail}\nopset {draft.opset}: {onnx.printer.to_text(model.graph)}\n{listed}")
