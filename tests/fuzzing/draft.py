@@ -11,8 +11,9 @@ from onnx import helper
 from pnnx_py._verify.compare import relative_error
 
 MOST_ELEMENTS, LARGEST_VALUE = 20_000, 200
-ROUNDING = 2e-6  # stands in for the difference between two runtimes, after each node that computes
-STABLE = 1e-4  # a node that magnifies that difference past this cannot be compared, and is dropped
+# Stands in for the difference between two runtimes, after each node that computes in this type.
+ROUNDING = {np.float32: 2e-6, np.float16: 1e-3}
+STABLE = 50  # a graph that magnifies that difference more cannot be compared, so the node is dropped
 
 
 class Unfit(Exception):
@@ -70,9 +71,9 @@ def size_in_run(size, run):
 
 
 class Draft:
-    def __init__(self, seed, runs, opset):
+    def __init__(self, seed, runs, opset, precision):
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
-        self.runs, self.opset = runs, opset
+        self.runs, self.opset, self.precision = runs, opset, precision
         self.tensors, self.nodes, self.constants = {}, [], set()
 
     def _named(self, values, shaken=None):
@@ -81,7 +82,7 @@ class Draft:
         return self.tensors[name]
 
     def normal(self, *shape):
-        return np.asarray(self.numbers.standard_normal(shape), np.float32)
+        return np.asarray(self.numbers.standard_normal(shape), self.precision).astype(np.float32)
 
     def input(self, shape, draw=None):
         shapes = [[size_in_run(size, run) for size in shape] for run in range(self.runs)]
@@ -105,13 +106,15 @@ class Draft:
             need(all(0 < x.size <= MOST_ELEMENTS and x.ndim == values[0].ndim <= 6 for x in values))
             need(all(np.abs(x).max() <= LARGEST_VALUE for x in arrays) or values[0].dtype.kind != "f")
             shaken = list(map(self._shake, shaken)) if rounds and values[0].dtype.kind == "f" else shaken
-            need(all(relative_error(a, b) <= STABLE for a, b in zip(shaken, values)))
+            need(all(relative_error(a, b) <= STABLE * ROUNDING[self.precision] for a, b in zip(shaken, values)))
             results.append(self._named(list(values), list(shaken)))
         self.nodes.append(node)
         return results[0] if outputs == 1 else results
 
     def _shake(self, x):
-        return np.asarray(x + ROUNDING * (np.abs(x) + np.abs(x).mean()) * self.normal(*x.shape), np.float32)
+        return np.asarray(
+            x + ROUNDING[self.precision] * (np.abs(x) + np.abs(x).mean()) * self.normal(*x.shape), np.float32
+        )
 
     def _run(self, node, inputs):
         options = onnxruntime.SessionOptions()

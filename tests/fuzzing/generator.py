@@ -13,8 +13,10 @@ _SIZES = (1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 12, 16, 16, 24, 32)  # multiples of 4
 class Generator(Draft):
     """Even seeds give fixed shapes. Odd ones leave axes open, and are run at three sizes."""
 
-    def __init__(self, seed):
-        super().__init__(seed, runs=1 + 2 * (seed % 2), opset=(12, 13, 17, 18, 21, 21, 23)[seed % 7])
+    def __init__(self, seed, precision=np.float32):
+        super().__init__(
+            seed, runs=1 + 2 * (seed % 2), opset=(12, 13, 17, 18, 21, 21, 23)[seed % 7], precision=precision
+        )
         self.pool = []
         while not self.pool:
             self._attempt(lambda: self.input(self._first_shape()))

@@ -71,7 +71,8 @@ def shrink(draft, kind, runtime):
 
 def trial(seed, explained=FAULTS, on="host"):
     """The verdict on the graph of this seed. For the kinds in `explained`, the detail shows the part at fault."""
-    draft, runtime = Generator(seed), runtime_named(on)
+    runtime = runtime_named(on)
+    draft = Generator(seed, runtime.precision)
     verdict = judge(draft, draft.model(draft.outputs), runtime)
     if verdict.kind not in explained:
         return verdict

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import pnnx_py
@@ -26,8 +27,9 @@ _THREADS = 3  # which divides few sizes evenly
 class Runtime:
     """An ncnn in a process of its own, its `net.opt`, and how close to onnxruntime it can be expected to come."""
 
-    def __init__(self, python, options, tolerance, release=None):
+    def __init__(self, python, options, tolerance, release=None, precision=np.float32):
         self.runner, self.options, self.tolerance, self.release = Runner(python), options, tolerance, release
+        self.precision = precision
 
     def convert(self, model, **options):
         return pnnx_py.convert(model, **{"ncnn_version": self.release, **options})
@@ -60,7 +62,7 @@ def runtime_named(name):
     if name == "host":
         return Runtime(None, EXACT, TOLERANCE)
     if name == "arm":
-        return Runtime(_variable("ARM_PYTHON"), {}, 5e-2)
+        return Runtime(_variable("ARM_PYTHON"), {}, 5e-2, precision=np.float16)
     if name == "vulkan":
         _variable("VULKAN")
         return Runtime(None, {**EXACT, "use_vulkan_compute": True}, 2e-3)
