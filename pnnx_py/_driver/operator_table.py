@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import onnx
 
 from .._ir.schema import find_schema
+from .._language.program import all_statements, read_statements
 from .._readers import PNNX_PREFIX
 from .._readers.onnx.opsets import FORMER_NAMES
 from .._readers.onnx.schema import RESOLVED_ATTRIBUTES
@@ -39,8 +40,7 @@ _LATER_STAGES = """\
 
 Several ONNX operators may share a core operator. These are the reasons for which the later stages decline one.
 """
-_CALLED = re.compile(r"(?<![.\w])\w+(?=\()|(?<=reduce\()\w+|(?<=iterate\()\w+")
-_REASON = re.compile(r'^(?:when .*\belse|refuse|require\(.*,)\s*f?"(.*)"\)?$')
+_REASON = re.compile(r'^(?:when .*\belse|refuse|(?:return )?require\(.*,)\s*f?"(.*)"\)?$')
 
 
 def operator_table(entries: Sequence[Entry]) -> str:
@@ -93,13 +93,9 @@ def _reasons(rule: Rule) -> list[str]:
     """Of the rule's guards, and of those in the definitions that it reaches."""
     clauses = [clause for clause in rule.source.clauses if clause.keyword not in ("match", "example", "reject")]
     statements = [f"{c.keyword} {c.joined.text}" for c in clauses if c.keyword in ("when", "refuse")]
-    statements += [line.text for c in clauses if c.keyword in ("let", "replace") for line in c.statements()]
-    reached: set[str] = set()
-    for statement in statements:  # which grows as definitions are reached
-        for name in _CALLED.findall(statement):
-            if name in rule.definitions and name not in reached:
-                reached.add(name)
-                statements += rule.definitions.statements(name)
+    blocks = [statement for c in clauses if c.keyword in ("let", "replace") for statement in read_statements(c)]
+    statements += [statement.where.text for statement in all_statements(blocks)]
+    statements = rule.definitions.reached_from(statements)
     return [re.sub(r"\{[^}]*\}", "…", found[1]) for found in map(_REASON.match, statements) if found]
 
 

@@ -9,6 +9,7 @@ from operator import methodcaller
 from typing import Any, NoReturn, Protocol
 
 from .._errors import suggestion
+from .._ir.graph import Operand
 from .._ir.schema import SCHEMAS, find_schema
 from .._sizes.dims import Undecided
 from . import values
@@ -20,12 +21,14 @@ from .values import Builder, Env
 
 Code = Callable[[Env], Any]
 BUILDER = ""
+_ITEMS_COPIED_IN_A_STEP = 256
 
 
 class Definitions(Protocol):
     def __contains__(self, name: object) -> bool: ...
     def __iter__(self) -> Iterator[str]: ...
-    def __getitem__(self, name: str) -> Callable[..., Any]: ...
+    def find(self, name: str, where: Text) -> Callable[..., Any]: ...
+    def hint(self, name: str) -> str: ...
 
 
 class Compiler:
@@ -36,11 +39,25 @@ class Compiler:
         self.functions = FUNCTIONS
 
     def expression(self, where: Text) -> Code:
+        return self.compile(self._parsed(where))
+
+    def condition(self, where: Text) -> Callable[[Env], bool]:
+        code = self._data(self._parsed(where))
+
+        def holds(env: Env) -> bool:
+            value = code(env)
+            if type(value) is Operand or callable(value):
+                raise TypeError(f"a condition needs a truth value, not a {'function' if callable(value) else 'tensor'}")
+            return bool(value)
+
+        return holds
+
+    def _parsed(self, where: Text) -> ast.expr:
         self.where = where
         node = parse(where, f"({without_weight_sigils(where.text)}\n)")
         if not isinstance(node, ast.Expr):
             self.fail("expected an expression")
-        return self.compile(node.value)
+        return node.value
 
     def statement(self, where: Text) -> tuple[list[str], Code]:
         """The names that it binds, and code that binds them."""
@@ -50,12 +67,27 @@ class Compiler:
                 value = self._Call(call, self._count_of(target))
             case ast.Assign([target], expression):
                 value = self.compile(expression)
+            case ast.AugAssign(ast.Name() as target, op, operand):
+                value = self._augmented(target, op, operand)
             case ast.Expr(ast.Call(ast.Name("require" | "assume" | "at_least")) as call):
                 return [], self.compile(call)
             case _:
                 self.fail("expected `name = expression`")
         names, bind = self.target(target)
         return names, lambda env: bind(env, value(env))
+
+    def _augmented(self, target: ast.Name, op: ast.operator, operand: ast.expr) -> Code:
+        apply, old, more = self._binary(op), self._data(target), self._data(operand)
+
+        def update(env: Env) -> Any:
+            a, b = old(env), more(env)
+            if isinstance(op, ast.Add) and type(a) is type(b) is tuple:
+                # Copying a list is far cheaper than a step, and a loop that collects results copies it every time.
+                env[BUILDER].spend(len(b) + len(a) // _ITEMS_COPIED_IN_A_STEP)
+                return a + b
+            return apply(env[BUILDER], a, b)
+
+        return update
 
     def _count_of(self, target: ast.Tuple) -> Code:
         """How many results an ONNX operator is asked for: `*ys` takes as many as it matched."""
@@ -91,6 +123,16 @@ class Compiler:
         method: Callable[[ast.AST], Code] | None = getattr(self, f"_{type(node).__name__}", None)
         return method(node) if method else self.fail(f"`{ast.unparse(node)[:60]}` is not part of the language")
 
+    def _data(self, node: ast.expr) -> Code:
+        """What is tested or computed with. A function there lacks its call, and would be true and equal to nothing."""
+        code, results = self.compile(node), [node]
+        for result in results:  # which grows by the alternatives within
+            if isinstance(result, ast.BoolOp | ast.IfExp):
+                results += result.values if isinstance(result, ast.BoolOp) else [result.body, result.orelse]
+            elif (name := dotted_name(result)) and name not in self.bound and name not in CONSTANTS:
+                self.fail(f"{name!r} is a function, and nothing here binds that name; call it, as in {name}(x)")
+        return code
+
     def _Constant(self, node: ast.Constant) -> Code:
         value = node.value
         return lambda _: value
@@ -102,7 +144,8 @@ class Compiler:
         if name in CONSTANTS:
             return lambda _: CONSTANTS[name]
         if name not in self.definitions and name not in self.functions:
-            self.fail(f"the name {name!r} is not bound{suggestion(name, [*self.bound, *CONSTANTS])}")
+            hint = suggestion(name, [*self.bound, *CONSTANTS]) or self.definitions.hint(name)
+            self.fail(f"the name {name!r} is not bound{hint}")
         return self._as_value(node)
 
     def _Attribute(self, node: ast.Attribute) -> Code:
@@ -165,21 +208,21 @@ class Compiler:
         return self._infix(node.op, node.left, node.right)
 
     def _infix(self, op: ast.AST, *sides: ast.expr) -> Code:
-        apply, (left, right) = self._binary(op), map(self.compile, sides)
+        apply, (left, right) = self._binary(op), map(self._data, sides)
         return lambda env: apply(env[BUILDER], left(env), right(env))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Code:
         match node:
             case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
                 return self._Constant(ast.Constant(-number))
-        apply, operand = values.unary(type(node.op)), self.compile(node.operand)
+        apply, operand = values.unary(type(node.op)), self._data(node.operand)
         return lambda env: apply(env[BUILDER], operand(env))
 
     def _Compare(self, node: ast.Compare) -> Code:
         if len(node.ops) == 1:
             return self._infix(node.ops[0], node.left, node.comparators[0])
-        first = self.compile(node.left)
-        steps = list(zip(map(self._binary, node.ops), map(self.compile, node.comparators)))
+        first = self._data(node.left)
+        steps = list(zip(map(self._binary, node.ops), map(self._data, node.comparators)))
 
         def compare(env: Env) -> Any:
             left, result = first(env), True
@@ -192,7 +235,8 @@ class Compiler:
         return compare
 
     def _BoolOp(self, node: ast.BoolOp) -> Code:
-        (*leading, last), stop = map(self.compile, node.values), isinstance(node.op, ast.Or)
+        leading, last = list(map(self._data, node.values[:-1])), self.compile(node.values[-1])
+        stop = isinstance(node.op, ast.Or)
 
         def decide(env: Env) -> Any:
             for code in leading:
@@ -203,7 +247,7 @@ class Compiler:
         return decide
 
     def _IfExp(self, node: ast.IfExp) -> Code:
-        test, then, otherwise = map(self.compile, (node.test, node.body, node.orelse))
+        test, then, otherwise = self._data(node.test), self.compile(node.body), self.compile(node.orelse)
         return lambda env: then(env) if test(env) else otherwise(env)
 
     def _Subscript(self, node: ast.Subscript) -> Code:
@@ -217,7 +261,7 @@ class Compiler:
     def _comprehension(self, element: ast.expr, generators: list[ast.comprehension]) -> Code:
         outer, loops = set(self.bound), []
         for loop in generators:
-            loops.append((self.compile(loop.iter), self.target(loop.target)[1], list(map(self.compile, loop.ifs))))
+            loops.append((self.compile(loop.iter), self.target(loop.target)[1], list(map(self._data, loop.ifs))))
         value = self.compile(element)
         self.bound = outer
 
@@ -249,8 +293,8 @@ class Compiler:
     def _Call(self, node: ast.Call, outputs: Code | None = None) -> Code:
         called = dotted_name(node.func) or ""
         if called == "known" and len(node.args) == 1:
-            return functools.partial(_known, self.compile(node.args[0]))
-        builtin = None if called in self.definitions else self.functions.get(called)
+            return functools.partial(_known, self._data(node.args[0]))
+        builtin = None if called in self.bound or called in self.definitions else self.functions.get(called)
         if builtin and not builtin.builds and not node.keywords and ast.Starred not in map(type, node.args):
             return _applied(builtin.run, list(map(self.compile, node.args)))
         arguments, function = self._items(node.args), self._callee(node.func, outputs)
@@ -265,21 +309,35 @@ class Compiler:
 
     def _callee(self, node: ast.expr, outputs: Code | None) -> Callable[[Env, Any, Any], Any]:
         name = dotted_name(node) or self.fail("only functions and operators can be called")
+        if name not in self.bound:
+            return self._function(name, outputs)
+        # A local name wins if it holds a function. `shape(x)` still works beside a list that was captured as `shape`.
+        outer = self._function(name, outputs) if name in self.definitions or name in self.functions else None
+
+        def call_local(env: Env, arguments: Any, keywords: Any) -> Any:
+            if callable(local := env.get(name)):
+                return local(*arguments, **keywords)
+            if outer is None:
+                raise TypeError(f"{name!r} is called, but holds no function")
+            return outer(env, arguments, keywords)
+
+        return call_local
+
+    def _function(self, name: str, outputs: Code | None) -> Callable[[Env, Any, Any], Any]:
         if name in self.definitions:
-            definitions = self.definitions
-            return lambda env, arguments, keywords: definitions[name](env[BUILDER], *arguments, **keywords)
+            defined = self.definitions.find(name, self.where)
+            return lambda env, arguments, keywords: defined(env[BUILDER], arguments, keywords)
         if name in self.functions:
             run, builds = self.functions[name]
             if builds:
                 return lambda env, arguments, keywords: run(env[BUILDER], *arguments, **keywords)
             return lambda _, arguments, keywords: run(*arguments, **keywords)
-        if name in self.bound:
-            return lambda env, arguments, keywords: env[name](*arguments, **keywords)
         type_ = resolve_type(name, self.stage, matching=False)
         schema = find_schema(type_)
         if schema is None:
             known = SCHEMAS if "." in name else [*self.functions, *self.definitions]
-            raise self.where.error(f"unknown function or operator {name!r}{suggestion(name, known)}")
+            hint = self.definitions.hint(name) or suggestion(name, known)
+            raise self.where.error(f"unknown function or operator {name!r}{hint}")
 
         def add(env: Env, arguments: Any, keywords: Any) -> Any:
             result = env[BUILDER].add(type_, *schema.arrange(arguments, keywords), outputs(env) if outputs else 1)

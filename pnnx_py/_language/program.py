@@ -1,19 +1,56 @@
-"""Sequences of statements: the body of a rule, or of a `define`."""
+"""Sequences of statements, with their loops and conditionals: the body of a rule, or of a `define`."""
 
-import ast
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from .. import _limits
 from .._errors import Declined
-from .._ir.graph import Operand
 from .expression import BUILDER, Code, Compiler
 from .source import Clause, Text
-from .syntax import parse
-from .values import Builder, Env
+from .syntax import parse_target
+from .values import Env
 
 Step = tuple[Text | None, Code]  # a Python callback has no line, and its errors are its own
+_KEYWORD = re.compile(r"(?:if|elif|else|for|while|return|break|continue)\b|(?:when|refuse) +(?![=,]|[-+*/]=)")
+_HEADERS = ("if", "elif", "else", "for", "while")
+
+
+class Exit(NamedTuple):
+    """What `return`, `break` and `continue` give in order to leave the blocks around them."""
+
+    keyword: str
+    value: Any = None
+
+
+class Statement(NamedTuple):
+    keyword: str  # empty for an assignment
+    where: Text  # all of it but its block
+    block: "list[Statement]"
+
+    @property
+    def rest(self) -> Text:
+        return self.where.holding(self.where.text.removeprefix(self.keyword).removesuffix(":").strip())
+
+
+def read_statements(clause: Clause) -> list[Statement]:
+    """Deeper indentation is the block of a loop or a conditional, and continues any other statement."""
+    statements = []
+    for part in [clause] if clause.head.text else clause.parts():
+        found = _KEYWORD.match(part.head.text)
+        keyword = found[0].strip() if found else ""
+        if keyword not in _HEADERS:
+            statements.append(Statement(keyword, part.joined, []))
+        elif block := read_statements(part._replace(head=part.head.holding(""))):
+            statements.append(Statement(keyword, part.head, block))
+        else:
+            raise part.head.error(f"`{keyword}` needs an indented block on the lines below it")
+    return statements
+
+
+def all_statements(statements: list[Statement]) -> Iterator[Statement]:
+    for statement in statements:
+        yield statement
+        yield from all_statements(statement.block)
 
 
 def run(steps: list[Step], env: Env) -> Any:
@@ -26,93 +63,117 @@ def run(steps: list[Step], env: Env) -> Any:
             if where is None:
                 raise
             raise where.error(f"{type(error).__name__}: {error}") from error
+        if type(result) is Exit:
+            break
     return result
 
 
 def guard(compiler: Compiler, where: Text) -> Step:
     """A guard without a reason only tells sibling rules apart, and is left out of messages."""
     found = re.fullmatch(r'(.*)\belse\s+(f?"[^"]*")', where.text)
-    condition = compiler.expression(where.holding(found[1]) if found else where)
+    holds = compiler.condition(where.holding(found[1]) if found else where)
     reason = compiler.expression(where.holding(found[2])) if found else lambda _: ""
 
     def check(env: Env) -> None:
-        try:
-            holds = condition(env)  # which may itself decline
-            if isinstance(holds, Operand):
-                raise TypeError("a guard needs a truth value, not a tensor")
-            if not holds:
-                raise Declined(reason(env))
-        except Declined:
-            if not env[BUILDER].graph.waives(where):
-                raise
+        if not holds(env):
+            raise Declined(reason(env))
 
     return where, check
 
 
-class Definitions:
-    """The `define`s that rules can call, each compiled on first use."""
+class Program:
+    """Compiles statements into `steps`, and lists the `names` that they bind."""
 
-    def __init__(self, sources: Mapping[str, Clause], outer: "Definitions | None" = None) -> None:
-        self._sources, self._outer = sources, outer
-        self._compiled: dict[str, Callable[..., Any]] = {}
+    def __init__(self, compiler: Compiler, statements: list[Statement], exits: tuple[str, ...] = ()) -> None:
+        self._compiler = compiler
+        self.names: list[str] = []
+        self.steps = self._block(statements, exits)
 
-    def __contains__(self, name: object) -> bool:
-        return name in self._sources or (self._outer is not None and name in self._outer)
+    def _block(self, statements: list[Statement], exits: tuple[str, ...]) -> list[Step]:
+        """`exits` are the keywords that can leave it."""
+        chains: list[list[Statement]] = []
+        for statement in statements:
+            if statement.keyword not in ("elif", "else"):
+                chains.append([statement])
+            elif chains and chains[-1][-1].keyword in ("if", "elif"):
+                chains[-1].append(statement)
+            else:
+                hint = "; to continue a statement, indent it more deeply"
+                raise statement.where.error(f"this `{statement.keyword}` follows no `if`{hint}")
+        return [(chain[0].where, self._chain(chain, exits)) for chain in chains]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter([*self._sources, *(self._outer or [])])
+    def _chain(self, chain: list[Statement], exits: tuple[str, ...]) -> Code:
+        """One statement, or an `if` with its `elif` and `else`."""
+        statement = chain[0]
+        match statement.keyword:
+            case "":
+                names, code = self._compiler.statement(statement.where)
+                self.names += names
+                return code
+            case "when":
+                return guard(self._compiler, statement.rest)[1]
+            case "refuse":
+                return guard(self._compiler, statement.where.holding(f"False else {statement.rest.text}"))[1]
+            case "if":
+                return self._conditional(chain, exits)
+            case "for" | "while":
+                return self._loop(statement, exits)
+            case keyword if keyword not in exits:
+                raise statement.where.error(f"`{keyword}` belongs in a {'define' if keyword == 'return' else 'loop'}")
+            case "return":
+                value = self._compiler.expression(statement.rest)
+                return lambda env: Exit("return", value(env))
+            case keyword:
+                _expect_bare(statement)
+                return lambda _: Exit(keyword)
 
-    def __getitem__(self, name: str) -> Callable[..., Any]:
-        if name not in self._sources and self._outer is not None:
-            return self._outer[name]
-        if name not in self._compiled:
-            self._compiled[name] = self._compile(name, self._sources[name])
-        return self._compiled[name]
+    def _conditional(self, chain: list[Statement], exits: tuple[str, ...]) -> Code:
+        branches = [(self._test(branch), self._block(branch.block, exits)) for branch in chain]
 
-    def statements(self, name: str) -> list[str]:
-        if name not in self._sources and self._outer is not None:
-            return self._outer.statements(name)
-        return [line.text for line in _split_definition(self._sources[name])[1]]
+        def choose(env: Env) -> Any:
+            for test, steps in branches:
+                if run(test, env):
+                    return run(steps, env)
+            return None
 
-    def _compile(self, name: str, source: Clause) -> Callable[..., Any]:
-        signature, body = _split_definition(source)
-        header = parse(source.head, f"def {signature}: pass")
-        assert isinstance(header, ast.FunctionDef)
-        names, rest = [argument.arg for argument in header.args.args], header.args.vararg
-        compiler = Compiler(set(), "", self, source.head)
-        defaults = dict(zip(reversed(names), map(compiler.compile, reversed(header.args.defaults))))
-        compiler.bound |= {*names, *([rest.arg] if rest else [])}
-        steps: list[Step] = []
-        for line in body[:-1]:
-            when = line.text.startswith("when ")
-            steps.append(guard(compiler, line.holding(line.text[5:])) if when else (line, compiler.statement(line)[1]))
-        steps.append((body[-1], compiler.expression(body[-1])))
+        return choose
 
-        def call(builder: Builder, /, *arguments: Any, **keywords: Any) -> Any:
-            env: Env = dict(zip(names, arguments), **keywords)
-            if keywords or len(arguments) != len(names):
-                env = {key: code({BUILDER: builder}) for key, code in defaults.items()} | env
-                if env.keys() != set(names) or (len(arguments) > len(names) and not rest):
-                    raise TypeError(f"expected {signature}")
-            env[BUILDER] = builder
-            if rest:
-                env[rest.arg] = arguments[len(names) :]
-            builder.spend(1)
-            builder.depth += 1
-            try:
-                _limits.check(builder.depth, _limits.NESTING, f"nested calls of {name}")
-                return run(steps, env)
-            finally:
-                builder.depth -= 1
+    def _test(self, statement: Statement) -> list[Step]:
+        if statement.keyword != "else":
+            return [(statement.where, self._compiler.condition(statement.rest))]
+        _expect_bare(statement)
+        return [(statement.where, lambda _: True)]
 
-        return call
+    def _loop(self, statement: Statement, exits: tuple[str, ...]) -> Code:
+        rounds = self._items(statement) if statement.keyword == "for" else self._while_true(statement)
+        steps = self._block(statement.block, (*exits, "break", "continue"))
+
+        def repeat(env: Env) -> Exit | None:
+            for _ in rounds(env):
+                env[BUILDER].spend(1)
+                result = run(steps, env)
+                if type(result) is Exit and result.keyword != "continue":
+                    return None if result.keyword == "break" else result
+            return None
+
+        return repeat
+
+    def _items(self, statement: Statement) -> Code:
+        """Code that binds each item in turn, as it is iterated over."""
+        target, separator, source = statement.rest.text.partition(" in ")
+        if not separator:
+            raise statement.where.error("expected `for name in items`")
+        items = self._compiler.expression(statement.where.holding(source))
+        names, bind = self._compiler.target(parse_target(statement.where, target))
+        self.names += names
+        return lambda env: (bind(env, item) for item in items(env))
+
+    def _while_true(self, statement: Statement) -> Code:
+        holds = self._compiler.condition(statement.rest)
+        return lambda env: iter(lambda: holds(env), False)
 
 
-def _split_definition(source: Clause) -> tuple[str, list[Text]]:
-    """The signature, and the statements; the last of them is the result."""
-    if found := re.match(r"(\w+\(.*?\))\s*=(?!=)", source.head.text):
-        return found[1], [source.head.holding(source.joined.text[found.end() :].strip())]
-    body = Clause("", source.head.holding(""), source.body).statements()
-    if not body or not body[-1].text.startswith("return "):
-        raise source.head.error("expected `define name(x) = expression`, or a body that ends with `return`")
-    return source.head.text, [*body[:-1], body[-1].holding(body[-1].text.removeprefix("return "))]
+def _expect_bare(statement: Statement) -> None:
+    if statement.rest.text:
+        hint = "; write `elif`" if statement.rest.text.startswith("if ") else ""
+        raise statement.where.error(f"nothing may follow `{statement.keyword}` on its line{hint}")

@@ -50,7 +50,11 @@ class Clause(NamedTuple):
         """Deeper indentation continues a statement."""
         if self.head.text:
             return [self.joined]
-        return [Clause("", Text(self.head.file, line, text), body).joined for line, text, body in self._blocks()]
+        return [part.joined for part in self.parts()]
+
+    def parts(self) -> list["Clause"]:
+        """Each line of the body, with the more deeply indented ones below it."""
+        return [Clause("", Text(self.head.file, line, text), body) for line, text, body in self._blocks()]
 
     def children(self) -> Iterator["Clause"]:
         for line, head, body in self._blocks():

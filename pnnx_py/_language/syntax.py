@@ -52,6 +52,13 @@ def parse(where: Text, text: str) -> ast.stmt:
     return body[0]
 
 
+def parse_target(where: Text, text: str) -> ast.expr:
+    node = parse(where, f"{text} = None")
+    if not isinstance(node, ast.Assign):
+        raise where.error(f"expected names, found `{text}`")
+    return node.targets[0]
+
+
 def _check_depth(where: Text, node: ast.AST) -> None:
     level = [node]
     for _ in range(_limits.EXPRESSION_DEPTH):

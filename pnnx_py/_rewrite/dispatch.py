@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from .._ir.graph import Operator
-from .._language.program import Definitions
+from .._language.definitions import Definitions
 from .._language.source import RuleSource
 from .pattern import source_of
 from .rule import Rule

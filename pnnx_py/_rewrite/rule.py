@@ -9,8 +9,9 @@ import numpy as np
 from .._errors import Declined, LimitError, PassError, ShapeError, suggestion
 from .._ir.graph import Operand, Operator
 from .._ir.schema import flattened
+from .._language.definitions import Definitions
 from .._language.expression import BUILDER, Compiler
-from .._language.program import Definitions, Step, guard, run
+from .._language.program import Program, Step, guard, read_statements, run
 from .._language.source import Clause, RuleSource
 from .._language.values import Builder, Env
 from . import verbatim
@@ -77,12 +78,9 @@ class Rule:
             raise clause.head.error(f"{name!r} is no result of the match{suggestion(name, self._results)}")
 
     def _compile_let(self, clause: Clause, body: Body) -> list[str]:
-        bound = []
-        for statement in clause.statements():
-            names, code = self._compiler.statement(statement)
-            body.steps.append((statement, code))
-            bound += names
-        return bound
+        program = Program(self._compiler, read_statements(clause))
+        body.steps += program.steps
+        return program.names
 
     def _compile_when(self, clause: Clause, body: Body) -> None:
         body.steps.append(guard(self._compiler, clause.joined))

@@ -12,8 +12,7 @@ import pnnx_py
 from pnnx_py._cli import cli
 from pnnx_py._ir.schema import SCHEMAS
 from pnnx_py._language.builtins.functions import FUNCTIONS
-from pnnx_py._language.source import read_file
-from pnnx_py._rewrite.library import builtin_folder
+from pnnx_py._rewrite.library import builtin_definitions
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -33,7 +32,7 @@ def offered_names():
         **dict(options_of(cli)),
         "passes": pipeline.names,
         "functions": list(FUNCTIONS),
-        "definitions": [*read_file(builtin_folder() / "common.pnnxir").definitions, "pick"],
+        "definitions": list(builtin_definitions()),
         **{type_: [*schema.inputs, *schema.defaults] for type_, schema in SCHEMAS.items()},
     }
 
