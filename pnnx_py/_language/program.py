@@ -75,8 +75,12 @@ def guard(compiler: Compiler, where: Text) -> Step:
     reason = compiler.expression(where.holding(found[2])) if found else lambda _: ""
 
     def check(env: Env) -> None:
-        if not holds(env):
-            raise Declined(reason(env))
+        try:
+            if not holds(env):  # which may itself decline
+                raise Declined(reason(env))
+        except Declined:
+            if not env[BUILDER].graph.waives(where):
+                raise
 
     return where, check
 
