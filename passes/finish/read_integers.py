@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pnnx_py import Graph, Operand
+from pnnx_py._ncnn.layers.enums import Outside, Sample
 
 
 def read_integers(graph: Graph) -> None:
@@ -25,4 +26,5 @@ def _as_int32(graph: Graph, ids: Operand, count: int) -> Any:
     table = np.arange(count, dtype=np.int32).view(np.float32).reshape(1, 1, count)
     centres = graph.add("ncnn.Power", ids, scale=2 / count, shift=1 / count - 1)
     grid = graph.add("ncnn.Padding", graph.add("ncnn.Reshape", centres, w=-1, h=1, c=1), behind=1)
-    return graph.add("ncnn.Reshape", graph.add("ncnn.GridSample", table, grid, sample_type=2, padding_mode=2), w=-1)
+    picked = graph.add("ncnn.GridSample", table, grid, sample_type=Sample.NEAREST, padding_mode=Outside.BORDER)
+    return graph.add("ncnn.Reshape", picked, w=-1)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
 from operator import methodcaller
 from typing import Any, NoReturn, Protocol
 
 from .._errors import suggestion
+from .._ir.enumerations import ENUMERATIONS
 from .._ir.graph import Operand
 from .._ir.schema import SCHEMAS, find_schema
 from .._sizes.dims import Undecided
@@ -129,6 +131,8 @@ class Compiler:
         for result in results:  # which grows by the alternatives within
             if isinstance(result, ast.BoolOp | ast.IfExp):
                 results += result.values if isinstance(result, ast.BoolOp) else [result.body, result.orelse]
+            elif isinstance(result, ast.Attribute) and self._members(result.value):
+                continue
             elif (name := dotted_name(result)) and name not in self.bound and name not in CONSTANTS:
                 self.fail(f"{name!r} is a function, and nothing here binds that name; call it, as in {name}(x)")
         return code
@@ -149,7 +153,17 @@ class Compiler:
         return self._as_value(node)
 
     def _Attribute(self, node: ast.Attribute) -> Code:
-        return self._as_value(node)
+        if not (members := self._members(node.value)):
+            return self._as_value(node)
+        if node.attr not in members:
+            self.fail(f"there is no {ast.unparse(node)}; the members are {', '.join(members)}")
+        return self._Constant(ast.Constant(members[node.attr].value))
+
+    def _members(self, node: ast.expr) -> Mapping[str, Enum]:
+        """Those of the enumeration that it names, if it names one."""
+        if isinstance(node, ast.Name) and node.id in ENUMERATIONS and node.id not in self.bound:
+            return ENUMERATIONS[node.id].__members__
+        return {}
 
     def _as_value(self, node: ast.expr) -> Code:
         function = self._callee(node, None)
@@ -251,7 +265,10 @@ class Compiler:
         return lambda env: then(env) if test(env) else otherwise(env)
 
     def _Subscript(self, node: ast.Subscript) -> Code:
-        value, index = self.compile(node.value), self.compile(node.slice)
+        index = self.compile(node.slice)
+        if members := self._members(node.value):
+            return lambda env: members[index(env).upper()].value
+        value = self._data(node.value)
         return lambda env: value(env)[index(env)]
 
     def _Slice(self, node: ast.Slice) -> Code:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,8 +51,13 @@ def four_axes(release: int) -> list[Since]:
 TAGGED, RAW = Weight(tagged=True), Weight(tagged=False)
 
 
+def _number(value: Any) -> Any:
+    """A graph holds the number that an enumeration's member stands for."""
+    return value.value if isinstance(value, Enum) else value
+
+
 def integer(id_: int, default: Any = None) -> Slot:
-    return Slot(id_, int, default)
+    return Slot(id_, int, _number(default))
 
 
 def real(id_: int, default: Any = None) -> Slot:
@@ -82,7 +88,7 @@ class LayerSchema(Schema):
     int32_input: bool = False
 
     def complete(self, params: Mapping[str, Any], inputs: Sequence[Operand | None]) -> Params:
-        named = {self.name_of(key): value for key, value in params.items()}
+        named = {self.name_of(key): _number(value) for key, value in params.items()}
         result = super().complete(named, inputs)
         for name in self.weights:
             if result[name] is not None:

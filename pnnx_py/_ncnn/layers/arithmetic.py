@@ -7,6 +7,7 @@ from ..._ops.define import axes, axis, expect
 from ..._sizes.constraints import broadcast
 from ..._sizes.dims import Shape
 from ..layer import RAW, Since, define_layer, four_axes, integer, real, size_of, unchanged
+from .enums import Binary, Reduce, Unary
 
 
 def _binary(a: Shape, b: Shape | None = None, /, *, with_scalar: int, **_: Any) -> Shape:
@@ -45,9 +46,14 @@ define_layer("HardSwish", unchanged, alpha=real(0, 0.2), beta=real(1, 0.5))
 define_layer("Clip", unchanged, min=real(0, -FLT_MAX), max=real(1, FLT_MAX))
 define_layer("Threshold", unchanged, threshold=real(0, 0.0), since=four_axes(20260526))
 define_layer("Power", unchanged, power=real(0, 1.0), scale=real(1, 1.0), shift=real(2, 0.0), since=four_axes(20260526))
-define_layer("UnaryOp", unchanged, op_type=integer(0, 0), since=_types_from(20, 20260526))
+define_layer("UnaryOp", unchanged, op_type=integer(0, Unary.ABS), since=_types_from(Unary.SIGN, 20260526))
 define_layer(
-    "BinaryOp", _binary, op_type=integer(0, 0), with_scalar=integer(1, 0), b=real(2), since=_types_from(12, 20260526)
+    "BinaryOp",
+    _binary,
+    op_type=integer(0, Binary.ADD),
+    with_scalar=integer(1, 0),
+    b=real(2),
+    since=_types_from(Binary.FMOD, 20260526),
 )
 define_layer(
     "Dequantize", unchanged, int32_input=True, scale_data_size=integer(0, size_of("scale_data")), scale_data=RAW
@@ -57,7 +63,7 @@ define_layer("CumulativeSum", _along, axis=integer(0, 0), since=four_axes(202605
 define_layer(
     "Reduction",
     _reduction,
-    operation=integer(0, 0),
+    operation=integer(0, Reduce.SUM),
     reduce_all=integer(1, 0),
     coeff=real(2, 1.0),
     axes=integer(3),

@@ -5,6 +5,7 @@ from typing import Any
 from ..._ops.define import expect
 from ..._sizes.dims import Shape
 from ..layer import TAGGED, Since, define_layer, integer, size_of
+from .enums import Outside, Sample
 
 
 def _grid_sample(x: Shape, grid: Shape, *, permute_fusion: int, **_: Any) -> Shape:
@@ -21,8 +22,8 @@ def _embed(ids: Shape, *, num_output: int, **_: Any) -> Shape:
 define_layer(
     "GridSample",
     _grid_sample,
-    sample_type=integer(0, 1),
-    padding_mode=integer(1, 1),
+    sample_type=integer(0, Sample.BILINEAR),
+    padding_mode=integer(1, Outside.ZEROS),
     align_corner=integer(2, 0),
     permute_fusion=integer(3, 1),
 )

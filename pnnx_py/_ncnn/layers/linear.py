@@ -6,6 +6,7 @@ from ..._ops.define import expect
 from ..._sizes.constraints import broadcast, unify
 from ..._sizes.dims import Shape, product
 from ..layer import RAW, TAGGED, define_layer, has, integer, real, size_of
+from .enums import Activation, GemmBias
 
 
 def _inner_product(x: Shape, *, num_output: int, weight_data_size: int, **_: Any) -> Shape:
@@ -53,7 +54,7 @@ define_layer(
     num_output=integer(0, 0),
     bias_term=integer(1, has("bias_data")),
     weight_data_size=integer(2, size_of("weight_data")),
-    activation_type=integer(9, 0),
+    activation_type=integer(9, Activation.NONE),
     activation_params=real(10),
     weight_data=TAGGED,
     bias_data=RAW,
@@ -71,7 +72,7 @@ define_layer(
     constantM=integer(7, 0),
     constantN=integer(8, 0),
     constantK=integer(9, 0),
-    constant_broadcast_type_C=integer(10, 0),
+    constant_broadcast_type_C=integer(10, GemmBias.ALL),
     output_N1M=integer(11, 0),
     output_transpose=integer(14, 0),
     A_data=TAGGED,

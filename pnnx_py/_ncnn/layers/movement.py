@@ -9,6 +9,7 @@ from ..._sizes.constraints import reshaped, unify
 from ..._sizes.dims import Shape, is_static, known_at_least
 from ..._sizes.expression import axis_names
 from ..layer import RAW, Since, define_layer, integer, real, sizes, unchanged
+from .enums import Border
 
 UNSET = -233
 # Permute numbers the orders of a Mat's axes lexicographically.
@@ -112,7 +113,7 @@ define_layer(
     bottom=integer(1, 0),
     left=integer(2, 0),
     right=integer(3, 0),
-    type=integer(4, 0),
+    type=integer(4, Border.CONSTANT),
     value=real(5, 0.0),
     front=integer(7, 0),
     behind=integer(8, 0),

@@ -5,6 +5,7 @@ from typing import Any
 from ..._ops.define import expect
 from ..._sizes.dims import Shape, known_at_least
 from ..layer import Since, define_layer, integer, real, sizes
+from .enums import Resize
 
 
 def _interp(x: Shape, *_: Shape, size_expr: Shape | None, **p: Any) -> Shape:
@@ -16,7 +17,7 @@ def _interp(x: Shape, *_: Shape, size_expr: Shape | None, **p: Any) -> Shape:
 
 
 def _is_tiny_bicubic(x: Shape, *_: Shape, resize_type: int, **__: Any) -> bool:
-    return resize_type == 3 and any(known_at_least(3, size) for size in x[1:])
+    return resize_type == Resize.BICUBIC and any(known_at_least(3, size) for size in x[1:])
 
 
 define_layer(

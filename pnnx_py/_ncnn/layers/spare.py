@@ -6,6 +6,7 @@ from ..._ops.define import expect
 from ..._sizes.constraints import unify
 from ..._sizes.dims import Shape
 from ..layer import RAW, define_layer, has, integer, real, size_of, unchanged
+from .enums import Combine
 
 
 def _alike(*xs: Shape, **_: Any) -> Shape:
@@ -23,7 +24,7 @@ define_layer("Softplus", unchanged)
 define_layer("CELU", unchanged, alpha=real(0, 1.0))
 define_layer("SELU", unchanged, alpha=real(0, 1.67326324), scale=real(1, 1.050700987))
 define_layer("Dropout", unchanged, scale=real(0, 1.0))
-define_layer("Eltwise", _alike, op_type=integer(0, 0), coeffs=real(1))
+define_layer("Eltwise", _alike, op_type=integer(0, Combine.PROD), coeffs=real(1))
 define_layer(
     "Scale",
     _scaled,

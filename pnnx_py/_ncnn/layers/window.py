@@ -9,8 +9,8 @@ from ..._ops.window import RANKS, window_counts
 from ..._sizes.constraints import at_least, unify
 from ..._sizes.dims import Shape, product
 from ..layer import RAW, TAGGED, Slot, define_layer, has, integer, real, same, size_of
+from .enums import Activation, Pool, PoolPadding, Same
 
-SAME_UPPER, SAME_LOWER = -233, -234
 SUFFIX = {1: "1D", 2: "", 3: "3D"}
 # Parameter names by axis, innermost last.
 AXES = ("d", "h", "w")
@@ -56,7 +56,7 @@ def _convolution(n: int, x: Shape, weight: Shape = (), _bias: Shape = (), **p: A
     """A weight that comes as an input overrides the kernel and the number of outputs."""
     sizes, kernel, stride, dilation, padding = _geometry(n, x, p)
     outputs = weight[0] if weight else _stored_outputs(x, kernel, p)
-    if padding[0] in (SAME_UPPER, SAME_LOWER):
+    if padding[0] in (Same.UPPER, Same.LOWER):
         return (outputs, *_same_sizes(sizes, stride))
     return (outputs, *window_counts(sizes, weight[2:] or kernel, stride, dilation, padding))
 
@@ -86,10 +86,10 @@ def _pooling(n: int, x: Shape, **p: Any) -> Shape:
         return x[:1]
     if p["adaptive_pooling"]:
         return (x[0], *_read(p, n, "out"))
-    if p["pad_mode"] == 0:  # rounds up, and keeps even a window that lies wholly in the padding
+    if p["pad_mode"] == PoolPadding.FULL:  # rounds up, and keeps even a window that lies wholly in the padding
         room = [size + a + b - k for size, a, b, k in zip(sizes, padding, padding[n:], kernel)]
         return (x[0], *((at_least(r, 0, "the room for the kernel") + s - 1) // s + 1 for r, s in zip(room, stride)))
-    if p["pad_mode"] == 1:
+    if p["pad_mode"] == PoolPadding.VALID:
         return (x[0], *window_counts(sizes, kernel, stride, dilation, padding))
     return (x[0], *_same_sizes(sizes, stride))
 
@@ -109,7 +109,7 @@ def _weighted_window(n: int, grouped: bool, dynamic_weight_id: int) -> dict[str,
         **_dilated_window(n),
         "bias_term": integer(5, has("bias_data")),
         "weight_data_size": integer(6, size_of("weight_data")),
-        "activation_type": integer(9, 0),
+        "activation_type": integer(9, Activation.NONE),
         "activation_params": real(10),
         "feature_mask": integer(-1, 0),  # the writer adds the bits for precision
         "weight_data": TAGGED,
@@ -134,12 +134,12 @@ for _n in RANKS:
             **_slots(_n, "output_pad", 0, 18, 19, 20, names=ENDS),
         )
     _pool: dict[str, Any] = {
-        "pooling_type": integer(0, 0),
+        "pooling_type": integer(0, Pool.MAX),
         **_slots(_n, "kernel", 0, 1, 11, 21),
         **_slots(_n, "stride", 1, 2, 12, 22),
         **_pad_slots(_n, (3, 13, 23), (14, 15, 16)),
         "global_pooling": integer(4, 0),
-        "pad_mode": integer(5, 0),
+        "pad_mode": integer(5, PoolPadding.FULL),
         "avgpool_count_include_pad": integer(6, 0),
         "adaptive_pooling": integer(7, 0),
         **_slots(_n, "out", None, 8, 18, 28),
