@@ -7,9 +7,14 @@ NESTING = 32  # of subgraphs, functions and `define` calls
 UNROLLED_STEPS = 2048  # of one loop
 INLINED_NODES = 50_000  # for one node, over all its steps, branches and function bodies
 CONSTANT_BYTES = 1 << 30  # of one constant that conversion itself makes
+WORKING_BYTES = 1 << 29  # of an array that a rule computes from smaller ones, where it may hold several at once
+RANGE_ELEMENTS = 1 << 25  # of a constant Range; float32 counts exactly only to half of that
+FOLDING_WORK = 1 << 30  # arithmetic operations in folding one operator
 TEXT_FILE_BYTES = 1 << 26  # of a .pnnx.param
 TEXT_VALUE = 1 << 16  # characters after one `=` in it
-SIZE_CHARACTERS = 4096
+SIZE_CHARACTERS = 4096  # of the formula for an open size
+SIZE_DEPTH = 80  # of the functions in it; Python parses 200 nested brackets
+SIZE_TERMS = 256  # of a sum in it, and the factors of a product
 PATTERN_FILE_BYTES = 1 << 20
 PATTERN_OPERATORS = 64
 FAMILY_MEMBERS = 256

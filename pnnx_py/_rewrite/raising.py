@@ -8,7 +8,7 @@ import numpy as np
 from .. import _limits
 from .._errors import Declined, ModelError, PatternError, Refusal, ShapeError, UnsupportedError
 from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
-from .._ir.respell import respell
+from .._ir.respell import respell, respell_inputs
 from .._ir.schema import Schema, as_tuple, find_schema, plain
 from .._language.builtins.control import is_sequence
 from .._language.values import Builder
@@ -30,6 +30,8 @@ def raise_graph(graph: Graph, rules: RuleIndex) -> None:
                 # The larger rule declined after all, so its operators are raised one by one.
                 for inner in _waiting_behind(operator, waiting):
                     _raise_node(graph, inner, rules)
+    if graph.sizes.assumptions:
+        respell(graph)
     blamed = [operator for operator in operators if operator in graph and _is_to_blame(operator, rules)]
     refusals = [refusal(graph, operator, rules[operator.type]) for operator in blamed]
     refusals += [Refusal("output", port.params["name"], (why,)) for port in graph.outputs if (why := _unfit(port))]
@@ -74,10 +76,13 @@ def _waiting_behind(operator: Operator, waiting: set[Operator]) -> list[Operator
 def _raise_node(graph: Graph, operator: Operator, rules: RuleIndex) -> bool:
     node = operator.origin
     try:
-        known = len(graph.sizes.assumptions)
+        solutions = len(graph.sizes.solutions)
+        if graph.sizes.assumptions:
+            respell_inputs(graph, operator)
         with graph.deriving(operator):
             raised = _Raiser(graph, rules).raise_(operator)
-        if len(graph.sizes.assumptions) > known:
+        # A range may narrow at every node, but solutions are few. Only they are worth a walk over the whole graph.
+        if len(graph.sizes.solutions) > solutions:
             respell(graph)
         return raised
     except ShapeError as error:
@@ -120,9 +125,11 @@ class _Raiser(Builder):
         body = self.graph.functions(operator) if described and not hopeless else None
         if body is None:
             return False
+        checkpoint = self.graph.sizes.checkpoint()
         try:
             results = self.inline(body, operator.inputs)
         except Declined as reason:
+            self.graph.sizes.roll_back(checkpoint)
             # A rule's reason speaks of the node that the user has, so it is the better one.
             self.graph.declined.setdefault((operator.type, operator.origin), {f"in its function body, {reason}": None})
             return False

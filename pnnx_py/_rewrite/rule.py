@@ -106,11 +106,17 @@ class Rule:
         return self.pattern.match(operator, self.constants)
 
     def apply(self, operator: Operator, builder: Builder) -> list[Operand] | None:
-        """Rewrites at `operator` and gives the new results, or notes in the graph why not."""
+        """Rewrites at `operator` and gives the new results, or notes in the graph why not.
+
+        Each match is a transaction: one that is declined leaves neither operators nor assumptions.
+        """
+        sizes = builder.graph.sizes
         for env in self.matches(operator):
+            checkpoint = sizes.checkpoint()
             try:
                 return self._rewrite(env, builder)
             except Declined as reason:
+                sizes.roll_back(checkpoint)
                 # In the other stages declining costs only speed, and would be noise in a refusal.
                 if str(reason) and self.stage in ("raise", "decompose", "lower"):
                     reasons = builder.graph.declined.setdefault((operator.type, operator.origin), {})

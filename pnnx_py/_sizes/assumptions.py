@@ -14,6 +14,7 @@ import numpy as np
 
 from .._errors import ShapeError
 from .dims import LARGEST_SIZE, Apply, Atom, Dim, Sym, Symbol, known_at_least, respelled, substitute, symbols_of
+from .names import identifier
 
 _DENSE = 1 << 16  # every size up to this is tried, and a few beyond
 _DRAWS, _SPREAD = 2048, 13  # random sizes lie within 2**_SPREAD steps of their centre, and mostly close to it
@@ -38,18 +39,52 @@ class Assumption(NamedTuple):
         return gap == 0 if self.relation == "==" else gap >= 0
 
 
+class Checkpoint(NamedTuple):
+    """What a `Sizes` knew at one time. Its two lists only grow, so their lengths are enough."""
+
+    assumptions: int
+    solutions: int
+    ranges: dict[Symbol, tuple[int, int]]
+    fitting: dict[Symbol, Any]
+
+
 class Sizes:
     def __init__(self) -> None:
         self.symbols: dict[str, Symbol] = {}
         self.assumptions: list[Assumption] = []
         self.solutions: list[tuple[Atom, Dim]] = []  # to be applied in order
         self._fitting: dict[Symbol, Any] = {}  # the tried values that meet the assumptions about that symbol alone
+        self._spellings: dict[str, str] = {}  # of the model's names
         self._points: dict[str, Any] | None = None
+        self._checkpoint: Checkpoint | None = None
 
     def open(self, name: str) -> Sym:
-        if name not in self.symbols:
-            self.symbols[name], self._points = Symbol(name, self), None
-        return self.symbols[name].dim
+        """The size that the model calls `name`."""
+        if self._spellings.get(name) not in self.symbols:
+            self._spellings[name] = word = identifier(name, self.symbols)
+            self.symbols[word] = Symbol(word, self)
+            self._changed()
+        return self.symbols[self._spellings[name]].dim
+
+    def checkpoint(self) -> Checkpoint:
+        """The same object until something is learnt, so that an attempt which assumes nothing costs nothing."""
+        if self._checkpoint is None:
+            ranges = {symbol: symbol.bounds() for symbol in self.symbols.values()}
+            self._checkpoint = Checkpoint(len(self.assumptions), len(self.solutions), ranges, dict(self._fitting))
+        return self._checkpoint
+
+    def roll_back(self, checkpoint: Checkpoint) -> None:
+        """Forgets all that was opened, assumed and solved since."""
+        if checkpoint is self._checkpoint:
+            return
+        del self.assumptions[checkpoint.assumptions :], self.solutions[checkpoint.solutions :]
+        self.symbols = {symbol.text: symbol for symbol in checkpoint.ranges}
+        for symbol, (low, high) in checkpoint.ranges.items():
+            symbol.low, symbol.high = low, high
+        self._fitting, self._points, self._checkpoint = dict(checkpoint.fitting), None, checkpoint
+
+    def _changed(self) -> None:
+        self._points = self._checkpoint = None
 
     def solved(self, dim: Any) -> Any:
         """`dim` in its simplest spelling, given all that is known now."""
@@ -80,11 +115,12 @@ class Sizes:
 
     def _narrow(self, symbol: Symbol, new: Assumption) -> None:
         before = self._values(symbol)
-        self._fitting[symbol] = fitting = before[new.holds({symbol.text: before})]
+        fitting = before[new.holds({symbol.text: before})]
         if not fitting.size:
             raise self._contradiction(new)
         if fitting.size == before.size:
             return
+        self._fitting[symbol] = fitting
         self._record(new)
         symbol.low = int(fitting[0])
         if fitting[-1] < _DENSE * 3 // 4:  # a periodic condition, such as divisibility, has no last solution
@@ -131,11 +167,12 @@ class Sizes:
 
     def _record(self, new: Assumption) -> None:
         self.assumptions.append(new)
-        self._points = None
+        self._changed()
 
     def _solve(self, atom: Atom, value: Dim) -> None:
         """What was assumed about the atom now holds of its value."""
         self.solutions.append((atom, value))
+        self._changed()
         for earlier in [assumption for assumption in self.assumptions if atom in assumption.symbols]:
             self.assume(earlier)
 
@@ -167,7 +204,9 @@ class Sizes:
         order = sorted(self.symbols.values(), key=derived.__contains__)
         decided_by = defaultdict(list)
         for assumption in self.assumptions:
-            decided_by[max(assumption.symbols, key=order.index)].append(assumption)
+            last = max(assumption.symbols, key=order.index)
+            if len(assumption.symbols) > 1 or last in derived:  # the values drawn meet the others
+                decided_by[last].append(assumption)
         for symbol in order:
             if symbol in derived:
                 points[symbol.text] = np.broadcast_to(substitute(derived[symbol], points), _DRAWS)

@@ -10,18 +10,20 @@ import functools
 import math
 import operator
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from .. import _limits
 from .._errors import Declined
 
 Monomial: TypeAlias = "tuple[Atom, ...]"
 
 LARGEST_SIZE = 2**31 - 1  # of a Mat's axis
 _LARGEST_DENOMINATOR = 4096  # keeps size expressions within ncnn's 32-bit arithmetic
+_PROOF_STEPS = 48  # each `min` or `max` doubles the cases
 
 
 class Undecided(Declined):
@@ -31,11 +33,19 @@ class Undecided(Declined):
         super().__init__(f"depends on the open size {size}")
 
 
+class Overgrown(Undecided):
+    """A formula may double in length with each operator, and all work on it would too."""
+
+    def __init__(self) -> None:
+        Declined.__init__(self, "the formula for an open size has grown past the limit; fix the size with --input-shape")
+
+
 class Atom:
     """A factor that the polynomials cannot see into: a symbol, or a function of other dimensions."""
 
     function = ""
     operands: tuple[Any, ...] = ()
+    depth = 0
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -71,14 +81,37 @@ class Symbol(Atom):
         return self.low, self.high
 
 
-class Apply(Atom):
+class Compound(Atom):
+    """A function of other dimensions. Formulas share their parts, so each part remembers its bounds."""
+
+    def __init__(self, text: str, function: str, operands: tuple[Any, ...]) -> None:
+        super().__init__(text)
+        self.function, self.operands, self.symbols = function, operands, symbols_of(operands)
+        inner = (atom for x in operands if isinstance(x, Sym) for monomial in x.terms for atom in monomial)
+        self.depth = 1 + max((atom.depth for atom in inner), default=0)
+        if len(text) > _limits.SIZE_CHARACTERS or self.depth > _limits.SIZE_DEPTH:
+            raise Overgrown
+        self._ranges: object = None
+
+    def bounds(self) -> tuple[Any, Any]:
+        ranges = [(symbol.low, symbol.high) for symbol in self.symbols]
+        if ranges != self._ranges:
+            self._bounds, self._ranges = self._find_bounds(), ranges
+        return self._bounds
+
+    def _find_bounds(self) -> tuple[Any, Any]:
+        raise NotImplementedError
+
+
+class Apply(Compound):
     """`//`, `min` or `max` of two dimensions."""
 
     def __init__(self, function: str, a: Dim, b: Dim) -> None:
-        super().__init__(f"({_grouped(a)}//{_grouped(b)})" if function == "//" else f"{function}({a},{b})")
-        self.function, self.a, self.b, self.operands = function, a, b, (a, b)
+        text = f"({_grouped(a)}//{_grouped(b)})" if function == "//" else f"{function}({a},{b})"
+        super().__init__(text, function, (a, b))
+        self.a, self.b = a, b
 
-    def bounds(self) -> tuple[Any, Any]:
+    def _find_bounds(self) -> tuple[Any, Any]:
         (a_low, a_high), (b_low, b_high) = bounds(self.a), bounds(self.b)
         if self.function == "//":
             corners = [a // max(b, 1) for a in (a_low, a_high) for b in (b_low, b_high)]
@@ -90,7 +123,7 @@ class Apply(Atom):
         function = {"//": np.floor_divide, "min": np.minimum, "max": np.maximum}[self.function]
         with np.errstate(divide="ignore"):
             result = function(*substitute(self.operands, sizes))
-        return result if result.ndim else int(result)
+        return result if np.ndim(result) else int(result)
 
     def rebuilt(self, *operands: Any) -> Any:
         a, b = operands
@@ -114,10 +147,9 @@ class Sym:
 
     @functools.cached_property
     def symbols(self) -> tuple[Symbol, ...]:
-        found: list[Symbol] = []
-        for atom in (atom for monomial in self.terms for atom in monomial):
-            found += [atom] if isinstance(atom, Symbol) else symbols_of(atom.operands)
-        return tuple(sorted(set(found), key=lambda symbol: symbol.text))
+        atoms: list[Any] = [atom for monomial in self.terms for atom in monomial]
+        found = {symbol for atom in atoms for symbol in ([atom] if isinstance(atom, Symbol) else atom.symbols)}
+        return tuple(sorted(found, key=lambda symbol: symbol.text))
 
     @functools.cached_property
     def denominator(self) -> int:
@@ -158,6 +190,8 @@ class Sym:
             for right, b in _terms(other).items():
                 monomial = _sorted(left + right)
                 product[monomial] = product.get(monomial, 0) + a * b
+                if max(len(product), len(monomial)) > _limits.SIZE_TERMS:
+                    raise Overgrown
         return _normal(product)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -258,6 +292,8 @@ def _terms(value: Any) -> dict[Monomial, Any]:
 
 def _normal(terms: dict[Monomial, Any]) -> Any:
     terms = {monomial: int(f) if f.denominator == 1 else f for monomial, f in terms.items() if f}
+    if len(terms) > _limits.SIZE_TERMS:
+        raise Overgrown
     return Sym(terms) if any(terms) else terms.get((), 0)
 
 
@@ -292,10 +328,13 @@ def bounds(dim: Any) -> tuple[Any, Any]:
     return low, high
 
 
-def _positive(value: Any) -> bool:
-    """Proves `value > 0`: by intervals, after opening as many linear atoms as that takes."""
+def _positive(value: Any, steps: Iterator[int] | None = None) -> bool:
+    """Proves `value > 0`: by intervals, after opening as many linear atoms as that takes. It may give up."""
     if bounds(value)[0] > 0:
         return True
+    steps = steps or iter(range(_PROOF_STEPS))
+    if next(steps, None) is None:
+        return False
     linear = [m[0] for m in _terms(value) if len(m) == 1 and isinstance(m[0], Apply)]
     linear = [atom for atom in linear if atom.function != "//" or isinstance(atom.b, int)]
     if not linear:
@@ -305,9 +344,9 @@ def _positive(value: Any) -> bool:
     rest = value - atom.dim * factor
     if atom.function == "//":
         least: Any = atom.a - atom.b + 1 if factor > 0 else atom.a
-        return _positive(rest + least * (Fraction(factor) / atom.b))
+        return _positive(rest + least * (Fraction(factor) / atom.b), steps)
     enough = any if (atom.function == "max") == (factor > 0) else all
-    return enough(_positive(rest + side * factor) for side in (atom.a, atom.b))
+    return enough(_positive(rest + side * factor, steps) for side in (atom.a, atom.b))
 
 
 def known_at_least(a: Any, b: Any) -> bool:
@@ -385,15 +424,21 @@ def substitute(value: Any, sizes: Mapping[str, Any]) -> Any:
 
 def respelled(dim: Any, solutions: Mapping[Any, Any]) -> Any:
     """`dim` with some atoms replaced, and the others simplified afresh: their symbols' ranges may have narrowed."""
-    if not isinstance(dim, Sym):
-        return dim
+    done = dict(solutions)
 
-    def of(atom: Atom) -> Any:
-        return solutions[atom] if atom in solutions else atom.rebuilt(*(respelled(x, solutions) for x in atom.operands))
+    def of_atom(atom: Atom) -> Any:
+        if atom not in done:
+            done[atom] = atom.rebuilt(*map(of_sum, atom.operands))
+        return done[atom]
 
-    terms = [
-        functools.reduce(operator.mul, [*map(of, atoms), *[f] * (f != 1 or not atoms)])
-        for atoms, f in dim.terms.items()
-    ]
-    total = functools.reduce(operator.add, terms)
-    return int(total) if isinstance(total, Fraction) and total.denominator == 1 else total
+    def of_sum(size: Any) -> Any:
+        if not isinstance(size, Sym):
+            return size
+        terms = [
+            functools.reduce(operator.mul, [*map(of_atom, atoms), *[f] * (f != 1 or not atoms)])
+            for atoms, f in size.terms.items()
+        ]
+        total = functools.reduce(operator.add, terms)
+        return int(total) if isinstance(total, Fraction) and total.denominator == 1 else total
+
+    return of_sum(dim)

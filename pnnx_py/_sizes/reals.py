@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .dims import Atom, Sym, Undecided, bounds, maximum, minimum, substitute
+from .dims import Compound, Sym, Undecided, bounds, maximum, minimum, substitute
 
 # Each function on arrays, and on polynomials where its result is one.
 FUNCTIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any] | None]] = {
@@ -35,13 +35,12 @@ def _computed(function: str, *operands: Any) -> Any:
         return FUNCTIONS[function][0](*(np.asarray(x, np.float32) for x in operands))
 
 
-class Rounded(Atom):
+class Rounded(Compound):
     def __init__(self, function: str, *operands: Any) -> None:
         words = (str(x if isinstance(x, Sym) else np.float32(x)) for x in operands)
-        super().__init__(f"{function}({','.join(words)})")
-        self.function, self.operands = function, operands
+        super().__init__(f"{function}({','.join(words)})", function, operands)
 
-    def bounds(self) -> tuple[Any, Any]:
+    def _find_bounds(self) -> tuple[Any, Any]:
         ranges = [bounds(x) if isinstance(x, Sym) else (x, x) for x in self.operands]
         corners = [float(_computed(self.function, *corner)) for corner in itertools.product(*ranges)]
         if not all(map(math.isfinite, corners)) or (self.function == "div" and ranges[1][0] <= 0 <= ranges[1][1]):

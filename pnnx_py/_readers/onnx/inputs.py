@@ -45,4 +45,4 @@ def _declared_size(dim: onnx.TensorShapeProto.Dimension, anonymous: str) -> int 
         return dim.dim_value
     name = readable(dim.dim_param)
     named = re.search("[^\\W\\d_]", name) and name.lower() not in ("none", "unk", "unknown")
-    return re.sub(r"^(?=\d)|\W+", "_", name if named else anonymous)
+    return name if named else anonymous
