@@ -16,7 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 CHANNELS, FEATURES = 8, 4096
 
 
-def model_of(nodes: list[onnx.NodeProto], weights: list[TensorProto], shape: list[int]) -> onnx.ModelProto:
+def model_of(nodes: list[onnx.NodeProto], weights: list[TensorProto], shape: list[int | str]) -> onnx.ModelProto:
     ends = [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in ("x0", nodes[-1].output[0])]
     graph = helper.make_graph(nodes, "benchmark", ends[:1], ends[1:], weights)
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
@@ -36,6 +36,20 @@ def residual_blocks(count: int) -> onnx.ModelProto:
             helper.make_node("Transpose", [f"d{n}"], [f"x{n + 1}"], perm=[0, 1, 3, 2]),
         ]
     return model_of(nodes, weights, [1, CHANNELS, 8, 8])
+
+
+def unpadded_convolutions(count: int) -> onnx.ModelProto:
+    """Each one needs a little more of the open sizes."""
+    weight = numpy_helper.from_array(np.ones((CHANNELS, CHANNELS, 3, 3), np.float32), "w")
+    nodes = [helper.make_node("Conv", [f"x{n}", "w"], [f"x{n + 1}"]) for n in range(count)]
+    return model_of(nodes, [weight], [1, CHANNELS, "h", "w"])
+
+
+def split_into_concat(parts: int) -> onnx.ModelProto:
+    names = [f"part{n}" for n in range(parts)]
+    split = helper.make_node("Split", ["x0", "sizes"], names, axis=1)
+    sizes = numpy_helper.from_array(np.full(parts, 2), "sizes")
+    return model_of([split, helper.make_node("Concat", names, ["y"], axis=1)], [sizes], [1, 2 * parts, 4])
 
 
 def wide_layers(gigabytes: float, data: Path) -> onnx.ModelProto:
@@ -69,6 +83,8 @@ if __name__ == "__main__":
             case ["growth", *sizes]:
                 for size in map(int, sizes or [5_000, 50_000]):
                     report(f"{size:,} nodes", residual_blocks(size // 5), Path(scratch))
+                    report(f"{size:,} unpadded convolutions", unpadded_convolutions(size), Path(scratch))
+                    report(f"{size:,} parts, split and joined", split_into_concat(size), Path(scratch))
             case ["weights", *size]:
                 gigabytes = float(size[0]) if size else 3
                 large = wide_layers(gigabytes, Path(scratch, "weights"))

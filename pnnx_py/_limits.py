@@ -13,13 +13,15 @@ FOLDING_WORK = 1 << 30  # arithmetic operations in folding one operator
 TEXT_FILE_BYTES = 1 << 26  # of a .pnnx.param
 TEXT_VALUE = 1 << 16  # characters after one `=` in it
 SIZE_CHARACTERS = 4096  # of the formula for an open size
-SIZE_DEPTH = 80  # of the functions in it; Python parses 200 nested brackets
-SIZE_TERMS = 256  # of a sum in it, and the factors of a product
+SIZE_DEPTH = 48  # of the functions in it
+SIZE_TERMS = 256  # of a sum in it
+SIZE_FACTORS = 16  # of a product in it
 PATTERN_FILE_BYTES = 1 << 20
 PATTERN_OPERATORS = 64
 FAMILY_MEMBERS = 256
 EXPRESSION_DEPTH = 128
 EXPRESSION_STEPS = 2_000_000
+COUNT_BITS = 63  # as in ONNX's shapes
 NUMBER_BITS = 4096  # of an integer that a rule computes
 REWRITE_GENERATIONS = 200
 

@@ -6,6 +6,7 @@ measured, and keeps it until then: a whole blob would cost time and memory.
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -57,7 +58,7 @@ def _spellings(layer: Operator) -> list[dict[str, Any]]:
 
 
 def _bindings(layer: Operator, earliest: dict[Sym, _Axis]) -> Iterator[tuple[tuple[_Axis, ...], dict[str, Any]]]:
-    """The ways to write the layer's sizes, with the fewest donors first. ncnn needs each donor to be mentioned."""
+    """The ways to write the layer's sizes, with the fewest donors first. ncnn needs the last to be mentioned."""
     wanted = [size for sizes in _lists(layer).values() for size in sizes if isinstance(size, Sym)]
     symbols = {symbol for size in wanted for symbol in size.symbols}
     given = [a for size, a in earliest.items() if a.is_given and symbols & set(size.symbols)]
@@ -68,8 +69,9 @@ def _bindings(layer: Operator, earliest: dict[Sym, _Axis]) -> Iterator[tuple[tup
         with contextlib.suppress(Declined):
             written = {name: SizeExpression(sizes, shapes) for name, sizes in lists.items()}
             text = ",".join(expression.text for expression in written.values())
-            if not axes or any(f"{len(shapes) - 1}{name}" in text for name in "whdc"):
-                yield axes, (not axes and _plain_reshape(layer, text)) or written
+            last = max(map(int, re.findall(r"(\d)[whdc]", text)), default=0)
+            read = axes[: max(last + 1 - len(layer.operands), 0)]
+            yield read, (not read and _plain_reshape(layer, text)) or written
 
 
 def _plain_reshape(layer: Operator, text: str) -> dict[str, Any] | None:

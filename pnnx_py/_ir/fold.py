@@ -10,6 +10,7 @@ import numpy as np
 
 from .. import _limits
 from .._sizes.dims import Sym, Undecided, is_static
+from .needs import Matrices, Rows
 from .schema import FLOAT, INT, Array, Descriptor, Params, Schema, as_tuple, flattened
 from .storage import store
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # More than these in one constant would be no shape but data, such as a table scaled by a length.
 _MOST_SIZES, _MOST_TERMS = 24, 12
+_BLAS_SPEEDUP = 64
 
 
 def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -46,7 +48,7 @@ def as_array(value: Any, dtype: np.dtype[Any] | None) -> tuple[Array, np.dtype[A
 def fold(
     schema: Schema, inputs: Sequence[Operand | None], params: Params, outputs: Sequence[Descriptor]
 ) -> Sequence[Any] | None:
-    """The operator's results, if they can be known now."""
+    """The operator's results, if they can be known now. What would take too long is left for ncnn to compute."""
     if schema.evaluate is None:
         return None
     known = not [x for x in inputs if x and x.value is None]
@@ -63,6 +65,8 @@ def fold(
         if math.prod(shape) > max((array.size for array in given), default=0):
             size = math.prod(shape) * output.dtype.itemsize
             _limits.check(size, _limits.CONSTANT_BYTES, "bytes in a folded constant")
+    if _work(schema, inputs, params, outputs[0]) > _limits.FOLDING_WORK:
+        return None
     symbolic = any(array.dtype == object for array in given)
     evaluate = schema.evaluate_symbolic if symbolic else schema.evaluate
     if evaluate is None or (symbolic and max(map(math.prod, shapes)) > _MOST_SIZES):
@@ -74,6 +78,13 @@ def fold(
     except Undecided:
         return None
     return None if symbolic and any(len(_terms_in(result)) > _MOST_TERMS for result in results) else results
+
+
+def _work(schema: Schema, inputs: Sequence[Operand | None], params: Params, output: Descriptor) -> int:
+    """In steps of NumPy's own loops. It hands products of floats to a library that is much faster."""
+    flops = schema.flops(output, *inputs, **params) if schema.flops else 0
+    is_blas = output.dtype == FLOAT and isinstance(schema.layout, Rows | Matrices)
+    return int(flops // _BLAS_SPEEDUP if is_blas else flops)
 
 
 def _terms_in(sizes: Any) -> set[Any]:

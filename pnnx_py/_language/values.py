@@ -78,7 +78,8 @@ def _check_growth(builder: Builder, kind: type, a: Any, b: Any) -> None:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
         shape = a.shape[:-1] + b.shape[-1:] if kind is ast.MatMult else np.broadcast_shapes(a.shape, b.shape)
         if math.prod(shape) > max(a.size, b.size):
-            check_allocation(math.prod(shape))
+            size = math.prod(shape) * max(a.itemsize, b.itemsize)
+            _limits.check(size, _limits.WORKING_BYTES, "bytes in an array that a rule computes")
     elif isinstance(a, int) and isinstance(b, int):
         bits = a.bit_length() * b if kind is ast.Pow else a.bit_length() + b.bit_length()
         _limits.check(bits, _limits.NUMBER_BITS, "bits in a number")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _limits
 from .._errors import ShapeError
 from .assumptions import Assumption, Sizes
 from .dims import Dim, Shape, Sym, bounds, exact_quotient, is_static, known_at_least, product, substitute, symbols_of
@@ -89,6 +90,8 @@ def _free_size(have: Any, want: Any) -> Any:
 def reshaped(old: Shape, new: Shape) -> Shape:
     """`new` with its -1 worked out. Both shapes must hold the same number of elements."""
     counts = product(old), product(dim for dim in new if dim != -1)
+    if isinstance(counts[0], int):
+        _limits.check(counts[0].bit_length(), _limits.COUNT_BITS, "bits in a tensor's number of elements")
     have, want = reduce(_cancelled, [dim for dim in old + new if isinstance(dim, Sym)], counts)
     free = _free_size(have, want) if -1 in new else 1
     if have != want * free:

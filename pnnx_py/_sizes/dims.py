@@ -37,7 +37,7 @@ class Overgrown(Undecided):
     """A formula may double in length with each operator, and all work on it would too."""
 
     def __init__(self) -> None:
-        Declined.__init__(self, "the formula for an open size has grown past the limit; fix the size with --input-shape")
+        Declined.__init__(self, "the formula for an open size has grown past the limit; fix it with --input-shape")
 
 
 class Atom:
@@ -190,7 +190,7 @@ class Sym:
             for right, b in _terms(other).items():
                 monomial = _sorted(left + right)
                 product[monomial] = product.get(monomial, 0) + a * b
-                if max(len(product), len(monomial)) > _limits.SIZE_TERMS:
+                if len(product) > _limits.SIZE_TERMS or len(monomial) > _limits.SIZE_FACTORS:
                     raise Overgrown
         return _normal(product)
 

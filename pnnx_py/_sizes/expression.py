@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -41,6 +41,7 @@ class _Writer:
             (dim, f"{n}{axis}") for n, shape in enumerate(blobs) for dim, axis in zip(shape, axis_names(len(shape)))
         ]
         self.known = {dim: token for dim, token in reversed(axes) if isinstance(dim, Sym)}
+        self.written: dict[Dim, str | None] = {}
         for dim in list(self.known) * 2:  # a factor that one axis gives away may unlock another
             self._learn_factors(dim)
 
@@ -53,14 +54,24 @@ class _Writer:
                 if scale in (1, -1) or known_at_least(scale, 1):
                     excess = f"-({self.known[dim]},{self.text(rest)})" if rest != 0 else self.known[dim]
                     self.known[atom.dim] = excess if scale == 1 else f"//({excess},{self._divisor(scale)})"
+                    self.written.clear()
 
     def _divisor(self, dim: Dim) -> str:
         """Loading evaluates the expression with all sizes 0."""
         return f"max({self.text(dim)},1)" if symbols_of([dim]) else str(dim)
 
     def text(self, dim: Any) -> str:
+        """Each dimension is tried once: there are several ways to write one, and they share their parts."""
         if not isinstance(dim, Sym):
             return str(dim if isinstance(dim, int) else np.float32(dim))
+        if dim not in self.written:
+            self.written[dim] = None
+            self.written[dim] = self._sum(dim)
+        if (text := self.written[dim]) is None:
+            raise Undecided(dim)
+        return text
+
+    def _sum(self, dim: Sym) -> str:
         if 1 < dim.denominator < np.inf:
             return f"/({self.text(dim * dim.denominator)},{dim.denominator})"
         for known, token in self.known.items() if dim.denominator == 1 else ():
@@ -87,16 +98,24 @@ class _Writer:
             raise Undecided(atom.text)
         if isinstance(atom, Rounded) or atom.function != "//":
             return f"{_SPELLINGS.get(atom.function, atom.function)}({','.join(map(self.text, atom.operands))})"
-        # `(n+8)//32` is `(n//8 + 1)//4`, where only `n//8` is known.
+        ways = []
+        for a, b in [*self._from_known_quotients(atom), atom.operands]:
+            with contextlib.suppress(Undecided):
+                operands = f"{self.text(a)},{self._divisor(b)}"
+                # ncnn's `//` rounds towards zero.
+                ways.append(f"//({operands})" if known_at_least(atom.a, 0) else f"floor(/({operands}))")
+        if not ways:
+            raise Undecided(atom.text)
+        return min(ways, key=len)
+
+    def _from_known_quotients(self, atom: Any) -> Iterator[tuple[Dim, Dim]]:
+        """`(n+8)//32` is `(n//8 + 1)//4`, where only `n//8` is known."""
         for inner in (factor for known in self.known for term in known.terms for factor in term if factor.dim == known):
             if inner.function == "//":
                 a, b = inner.operands
                 step, offset = exact_quotient(atom.b, b), exact_quotient(atom.a - a, b)
-                if isinstance(step, int) and step > 0 and isinstance(offset, int) and known_at_least(atom.a, 0):
-                    return f"//({self.text(inner.dim + offset)},{step})"
-        operands = f"{self.text(atom.a)},{self._divisor(atom.b)}"
-        # ncnn's `//` rounds towards zero.
-        return f"//({operands})" if known_at_least(atom.a, 0) else f"floor(/({operands}))"
+                if isinstance(step, int) and step > 0 and offset is not None:
+                    yield inner.dim + offset, step
 
 
 def _joined(function: str, items: list[str]) -> str:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from ... import _limits
 from ..._analysis import ranges, uses
 from ..._errors import Declined
 from ..._ir.graph import Operand
@@ -207,7 +208,7 @@ def replaced(items: tuple[Any, ...], position: int, *new: Any) -> tuple[Any, ...
 @define_function
 def arange(*bounds: Any) -> Array:
     start, end, step = (0, *bounds, 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    check_allocation(math.ceil((end - start) / step))
+    _limits.check(math.ceil((end - start) / step), _limits.RANGE_ELEMENTS, "elements in a range")
     return np.arange(start, end, step)
 
 

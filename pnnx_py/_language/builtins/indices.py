@@ -54,6 +54,25 @@ def progression(x: Operand) -> tuple[Dim, Dim, int] | None:
     return (0, x.shape[0], 1) if source and source.type == "torch.arange" else None
 
 
+@define_function
+def adjoining_ends(parts: tuple[Operand, ...], x: Operand, axis: int, start: Dim) -> tuple[Dim, ...]:
+    """Where each of the first parts ends, for as long as they are slices of `x` that follow on from `start`."""
+    ends = [start]
+    for cut in (part.producer for part in parts):
+        if not (cut and cut.type == "Tensor.slice" and cut.inputs == (x,)):
+            break
+        if (cut.params["dim"], cut.params["start"], cut.params["step"]) != (axis, ends[-1], 1):
+            break
+        ends.append(cut.params["end"])
+    return tuple(ends[1:])
+
+
+@define_function
+def running_sums(sizes: tuple[Dim, ...]) -> tuple[Dim, ...]:
+    """The sum of the first size, of the first two, and so on."""
+    return tuple(itertools.accumulate(sizes))
+
+
 @building
 def coordinates(builder: Builder, points: Operand) -> tuple[Operand, ...]:
     """The entries along the last axis, each `unexpanded`. Exporters broadcast them, and then join them."""
