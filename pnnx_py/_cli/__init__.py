@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from .._driver.signals import ENDING
 from .._errors import PnnxError
 from .convert import convert
 from .inspect import inspect
@@ -46,7 +47,9 @@ cli.add_command(verify)
 
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: click.echo(f"warning: {message}", err=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that unfinished files are removed
+    for number in ENDING:
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored
+            signal.signal(number, signal.default_int_handler)  # so that temporary files are removed
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names and paths need not fit the locale
     try:

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from .._driver.convert import ir_paths, ncnn_files, output_paths
-from .._driver.output_files import Contents, check_distinct, write_together
+from .._driver.convert import input_files, ir_paths, ncnn_files, output_paths
+from .._driver.output_files import Contents, check_outputs, write_together
 from .._ir.graph import Graph
 from .._ir.target import DEVICES
 from .._ir.text.graphs import to_text
@@ -70,20 +70,23 @@ def convert(
     verify = verify or bool(report)
     if python is not None and not (sources or verify):
         raise click.UsageError("--python goes with --sample, --verify or --report")
+    folder, stem, files = output_dir or job.model.parent, stem_of(job.model), Contents()
+    inputs = input_files(job.model, job.pipeline, sources)
+    outputs = [*output_paths(folder, stem), *(ir_paths(folder, stem) if save_ir else ()), *filter(None, [report])]
+    check_outputs(outputs, inputs)
     if verify or check_passes:
         from .._driver.checks import Checks
 
         checks = Checks(job.model, sources, python)
     run = functools.partial(job.convert, fp16=fp16, samples=sources or None, python=python, **options)
-    folder, stem, files = output_dir or job.model.parent, stem_of(job.model), Contents()
-    if save_ir:
-        check_distinct(job.model, ir_paths(folder, stem))
     steps, numbers = ["read", *job.pipeline.names, "write"], itertools.count()
     with progress(steps, quiet=quiet) as done:
 
         def observe(step: str, graph: Graph) -> None:
             if dump_ir:
-                write_together({dump_ir / f"{next(numbers):02}-{step}.pnnx.param": to_text(graph)})
+                dump = dump_ir / f"{next(numbers):02}-{step}.pnnx.param"
+                check_outputs([*outputs, dump], {})
+                write_together({dump: to_text(graph)}, inputs)
             if save_ir and step == "raise":
                 from .._driver.ir_files import ir_files
 
@@ -98,9 +101,9 @@ def convert(
         if verify:
             verdict = checks.verify(conversion)
         if report:
-            write_together({report: checks.report(conversion, verdict)})
-        write_together(files := ncnn_files(conversion, *output_paths(folder, stem)) | files)
+            files[report] = checks.report(conversion, verdict)
+        sizes = write_together(ncnn_files(conversion, *output_paths(folder, stem)) | files, inputs)
     if not quiet:
-        click.echo(summary(conversion, list(files)))
+        click.echo(summary(conversion, list(sizes)))
     if verify:
         conclude(verdict, quiet=quiet)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .._driver.convert import output_paths
+from .._driver.input_files import called, model_file
 from .._driver.output_files import write_together
 from .display import table
 from .options import PATH, parse_shapes
@@ -100,5 +101,6 @@ def verify(
     if report:
         from .._verify.model.report import History, page
 
-        write_together({report: page(model.name, History(), verdict, reference, network)})
+        inputs = model_file(model) | called("a file being verified", [param, network.weights])
+        write_together({report: page(model.name, History(), verdict, reference, network)}, inputs)
     conclude(verdict)

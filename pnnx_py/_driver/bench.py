@@ -13,7 +13,8 @@ from .._ncnn.writer import layer_names, param_text, write_weights
 from .._verify.model.network import Network
 from .._verify.model.overflow import FP16_MAX, overflowing
 from .._verify.model.runner import Runner
-from .._verify.model.samples import Samples, Source
+from .._verify.model.samples import Samples
+from .._verify.model.sources import Source
 
 _HEADROOM = 4  # for inputs that are larger than the samples
 

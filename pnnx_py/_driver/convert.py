@@ -18,13 +18,14 @@ from .._ncnn.script import usage_script
 from .._ncnn.target import target_for
 from .._ncnn.writer import param_text, write_weights
 from .._readers import Model, read
+from .._verify.model.sources import Source, Sources, files_of, sources_in
+from .input_files import called, model_file
 from .output_files import Contents, write_together
 from .pipeline import Pipeline
 from .ports import name_blobs, put_channels_first
 
 if TYPE_CHECKING:
     from .._verify.model.runner import Python
-    from .._verify.model.samples import Sources
 
 
 class Conversion:
@@ -70,6 +71,10 @@ def output_paths(folder: Path, stem: str) -> list[Path]:
     return [folder / f"{stem}{ending}" for ending in (".ncnn.param", ".ncnn.bin", ".ncnn.json", "_ncnn.py")]
 
 
+def input_files(model: object, pipeline: Pipeline, sources: Sequence[Source] = ()) -> dict[Path, str]:
+    return model_file(model) | called("a pattern file", pipeline._pattern_files) | called("a sample", files_of(sources))
+
+
 def load(
     model: Model,
     *,
@@ -104,7 +109,7 @@ def convert(
 ) -> Conversion:
     """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
     pipeline = pipeline or Pipeline()
-    channels_first = _names(channels_first)
+    channels_first, sources = _names(channels_first), sources_in(samples)
 
     def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:
         graph = _graph_of(model, shapes, start_at, end_at, pipeline)
@@ -124,7 +129,7 @@ def convert(
     graph = prepared(input_shapes or {})
     declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
     try:
-        with _with_samples(pipeline, samples, python) as whole:
+        with _with_samples(pipeline, sources, python) as whole:
             return finished(graph, whole, observe)
     except UnsupportedError as error:
         if graph.sizes.symbols and graph is not model:
@@ -136,17 +141,16 @@ def convert(
 
 
 @contextlib.contextmanager
-def _with_samples(pipeline: Pipeline, samples: Sources | None, python: Python) -> Iterator[Pipeline]:
+def _with_samples(pipeline: Pipeline, sources: Sequence[Source], python: Python) -> Iterator[Pipeline]:
     """The pipeline with the passes that run the graph, if there is anything to run it on."""
-    if samples is None:
+    if not sources:
         yield pipeline
         return
     from .._verify.model.runner import Runner
-    from .._verify.model.samples import listed
     from .bench import Bench
 
     with Runner(python) as runner:
-        bench, pipeline = Bench(listed(samples), runner), pipeline._copy()
+        bench, pipeline = Bench(sources, runner), pipeline._copy()
         pipeline.insert(bench.pin_overflows, before="widen_blobs")
         yield pipeline
 

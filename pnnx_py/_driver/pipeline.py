@@ -9,6 +9,7 @@ import importlib.metadata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from .._errors import OptionError, PassError, UnsupportedError, suggestion
@@ -17,7 +18,7 @@ from .._ncnn.layer import PREFIX
 from .._readers import PNNX_PREFIX
 from .._rewrite.callback import CallbackEntry, Match
 from .._rewrite.dispatch import Entry, RuleIndex
-from .._rewrite.library import PNNX_RULES, builtin_rules, user_rules
+from .._rewrite.library import PNNX_RULES, builtin_rules, pattern_files, user_rules
 from .._rewrite.raising import raise_graph
 from .._rewrite.worklist import refusal, rewrite
 
@@ -81,6 +82,7 @@ class Pipeline:
         patterns = [patterns] if isinstance(patterns, str | PathLike) else patterns
         self._passes: list[Pass | RulePass] = list(importlib.import_module("pnnx_py.passes").PASSES)
         self._rules: list[Entry] = []
+        self._pattern_files: list[Path] = []
         self._disabled_rules: set[str] = set()
         self._watch: Callable[[list[Entry]], list[Entry]] = list
         for plugin in _installed_plugins() if plugins else ():
@@ -100,6 +102,7 @@ class Pipeline:
     def add_patterns(self, *paths: str | PathLike[str]) -> None:
         """The rules in these files and folders are tried before all that it has so far."""
         self._rules[:0] = user_rules(paths)
+        self._pattern_files += [file.absolute() for file in pattern_files(paths)]
 
     def insert(
         self, step: Pass | Callable[[Graph], object], *, before: str | None = None, after: str | None = None

@@ -14,11 +14,9 @@ import numpy as np
 
 from ..._errors import OptionError, listing, suggestion
 from ..._ir.schema import FLOAT, INT, Array
+from .sources import Source, named_files
 
 Entry: TypeAlias = Mapping[str, Any]  # an input of the manifest
-Source: TypeAlias = "str | PathLike[str] | Array | Mapping[str, Any]"
-Sources: TypeAlias = "Source | Iterable[Source]"
-_ARRAYS = (".npy", ".npz")
 
 
 class Sample(NamedTuple):
@@ -32,22 +30,6 @@ class _Part(NamedTuple):
 
     label: str
     readers: Mapping[str, Callable[[], Any]]  # by input
-
-
-def listed(sources: Sources) -> Sequence[Source]:
-    """One source stands for a list of one. A sequence is kept, since it may make its items on demand."""
-    if isinstance(sources, str | PathLike | Mapping) or hasattr(sources, "__array__"):
-        return [sources]  # type: ignore[list-item]
-    if not isinstance(sources, Iterable):
-        raise OptionError(f"samples are paths, arrays or dicts of arrays, not {type(sources).__name__}")
-    items = sources if isinstance(sources, Sequence) else list(sources)
-    if not items:
-        raise OptionError("the list of samples is empty")
-    return items
-
-
-def files_of(sources: Sequence[Source]) -> list[Path]:
-    return [path for source in sources if isinstance(source, str | PathLike) for path in _named_files(source)[1]]
 
 
 class Samples(Sequence[Sample]):
@@ -81,7 +63,7 @@ class Samples(Sequence[Sample]):
     def _parts(self, sources: Sequence[Source], n: int) -> list[_Part]:
         source, label = sources[n], f"sample {n}"
         if isinstance(source, str | PathLike):
-            name, paths = _named_files(source)
+            name, paths = named_files(source)
             return [self._part(path.name, self._file_readers(path, name)) for path in paths]
         if isinstance(source, Mapping):
             return [self._part(label, {key: functools.partial(_item, sources, n, key) for key in source})]
@@ -136,18 +118,6 @@ def _grouped(columns: Iterable[list[_Part]]) -> Iterator[tuple[_Part, ...]]:
                 first, other = (f"{len(c)} files for {listing(list(c[0].readers))}" for c in (group[0], column))
                 raise OptionError(f"there are {first}, but {other}")
         yield from zip(*(column * (len(group[0]) // len(column)) for column in group))
-
-
-def _named_files(source: str | PathLike[str]) -> tuple[str, list[Path]]:
-    """The input that `[NAME=]PATH` names, if any, and its files."""
-    name, sign, rest = source.partition("=") if isinstance(source, str) else ("", "", "")
-    name, path = (name, Path(rest)) if sign and not Path(source).exists() else ("", Path(source))
-    if not path.is_dir():
-        return name, [path]
-    visible = [file for file in sorted(path.iterdir()) if file.is_file() and not file.name.startswith(".")]
-    if files := [file for file in visible if file.suffix.lower() in _ARRAYS]:
-        return name, files
-    raise OptionError(f"the folder {path} has no samples: no .npy or .npz files")
 
 
 def _item(container: Any, *keys: Any) -> Any:

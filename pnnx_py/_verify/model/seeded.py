@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .reference import Reference
-from .samples import Entry, Sample, Samples, Source
+from .samples import Entry, Sample, Samples
+from .sources import Source
 
 _KEEP_VALUES = re.compile("Cast|Concat|Expand|Flatten|Identity|Reshape|Slice|Split|(S|Uns)queeze|Tile|Transpose|Where")
 
