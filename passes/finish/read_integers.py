@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pnnx_py import Graph, Operand
+from pnnx_py import Graph, Operand, SizeExpression, Sym
 from pnnx_py._ncnn.layers.enums import Outside, Sample
 
 
@@ -13,12 +13,25 @@ def read_integers(graph: Graph) -> None:
         if (blob := port.outputs[0]).dtype.kind in "iu":
             port.exact = True
             with graph.deriving(port):
-                graph.replace(blob, graph.add("ncnn.Dequantize", blob, scale_data=np.ones(1)), same_dtype=False)
+                graph.replace(blob, _as_floats(graph, blob), same_dtype=False)
     for layer in graph:
         if layer.type == "ncnn.Embed":
             with graph.deriving(layer):
                 graph.set_inputs(layer, [_as_int32(graph, layer.operands[0], layer.params["input_dim"])])
             layer.exact = False  # it has no 16-bit code to avoid, and its table may be stored in fp16
+
+
+def _as_floats(graph: Graph, blob: Operand) -> Any:
+    floats: Any = graph.add("ncnn.Dequantize", blob, scale_data=np.ones(1))
+    if not graph.target.lacks(floats.producer):
+        return floats
+    # Older releases take at most three axes.
+    row: Any = graph.add("ncnn.Dequantize", graph.add("ncnn.Reshape", blob, w=-1), scale_data=np.ones(1))
+    if not any(isinstance(size, Sym) for size in blob.shape):
+        return graph.add("ncnn.Reshape", row, **dict(zip("cdhw", blob.shape)))
+    floats = graph.add("ncnn.Reshape", row, blob, shape_expr=blob.shape[::-1])
+    floats.producer.params["shape_expr"] = SizeExpression(blob.shape[::-1], [row.shape, blob.shape])
+    return floats
 
 
 def _as_int32(graph: Graph, ids: Operand, count: int) -> Any:

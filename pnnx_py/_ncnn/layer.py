@@ -135,6 +135,9 @@ def define_layer(
     features = [Since(since)] if isinstance(since, int) else list(since)
     if expressions := [name for name, slot in slots.items() if slot.kind is SizeExpression]:
         features.append(Since(_SHAPE_EXPRESSIONS, "at an open size", lambda *_, **p: any(p[n] for n in expressions)))
+        features.append(
+            Since(20261020, "with so long a shape expression", lambda *_, **p: any(_is_long(p[n]) for n in expressions))
+        )
     SCHEMAS[PREFIX + layer] = LayerSchema(
         type=PREFIX + layer,
         defaults=defaults | dict.fromkeys(weights),
@@ -145,6 +148,12 @@ def define_layer(
         features=tuple(features),
         int32_input=int32_input,
     )
+
+
+def _is_long(sizes: Any) -> bool:
+    """Older releases read a text up to its first comma, and then have room for 241 characters."""
+    text = getattr(sizes, "text", "")
+    return len(text) - text.find(",") > 241
 
 
 def unchanged(x: Shape, **_: Any) -> Shape:

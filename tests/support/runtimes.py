@@ -1,5 +1,6 @@
 """The ncnn builds that tests run on. `.ci/install-runtimes` installs the others and sets the variables read here."""
 
+import contextlib
 import functools
 import os
 import sys
@@ -32,7 +33,13 @@ class Runtime:
         self.precision = precision
 
     def convert(self, model, **options):
-        return pnnx_py.convert(model, **{"ncnn_version": self.release, **options})
+        """A plain conversion is taken at its word if it says that it runs on this release."""
+        if self.release:
+            with contextlib.suppress(pnnx_py.UnsupportedError):
+                plain = pnnx_py.convert(model.copy() if isinstance(model, pnnx_py.Graph) else model, **options)
+                if plain.manifest["ncnn_version"] <= self.release:
+                    return plain
+        return pnnx_py.convert(model, ncnn_version=self.release, **options)
 
     def run(self, conversion, inputs, shapes):
         """Takes the model's input tensors, and gives its outputs, which have these shapes."""

@@ -34,6 +34,9 @@ def _along(x: Shape, **params: Any) -> Shape:
     return x
 
 
+# From 20250428 on, the threads shared their running maxima and sums.
+_ACROSS_ROWS = Since(20260114, "on any axis but the last", lambda x, *, axis, **_: axis not in (-1, len(x) - 1))
+
 for _name in ("Sigmoid", "TanH", "Swish", "Mish"):
     define_layer(_name, unchanged)
 for _name in ("Erf", "Exp", "Log"):
@@ -41,8 +44,8 @@ for _name in ("Erf", "Exp", "Log"):
 define_layer("ReLU", unchanged, slope=real(0, 0.0))
 define_layer("ELU", unchanged, alpha=real(0, 0.1))
 define_layer("GELU", unchanged, fast_gelu=integer(0, 0))
-define_layer("HardSigmoid", unchanged, alpha=real(0, 0.2), beta=real(1, 0.5))
-define_layer("HardSwish", unchanged, alpha=real(0, 0.2), beta=real(1, 0.5))
+for _name in ("HardSigmoid", "HardSwish"):  # only the Vulkan code ignored the depth
+    define_layer(_name, unchanged, alpha=real(0, 0.2), beta=real(1, 0.5), since=four_axes(20250916))
 define_layer("Clip", unchanged, min=real(0, -FLT_MAX), max=real(1, FLT_MAX))
 define_layer("Threshold", unchanged, threshold=real(0, 0.0), since=four_axes(20260526))
 define_layer("Power", unchanged, power=real(0, 1.0), scale=real(1, 1.0), shift=real(2, 0.0), since=four_axes(20260526))
@@ -56,9 +59,14 @@ define_layer(
     since=_types_from(Binary.FMOD, 20260526),
 )
 define_layer(
-    "Dequantize", unchanged, int32_input=True, scale_data_size=integer(0, size_of("scale_data")), scale_data=RAW
+    "Dequantize",
+    unchanged,
+    int32_input=True,
+    since=four_axes(20260526),
+    scale_data_size=integer(0, size_of("scale_data")),
+    scale_data=RAW,
 )
-define_layer("Softmax", _along, axis=integer(0, 0), fixbug0=integer(1, 1), since=four_axes(20250428))
+define_layer("Softmax", _along, axis=integer(0, 0), fixbug0=integer(1, 1), since=[*four_axes(20250428), _ACROSS_ROWS])
 define_layer("CumulativeSum", _along, axis=integer(0, 0), since=four_axes(20260526))
 define_layer(
     "Reduction",

@@ -117,6 +117,8 @@ define_layer(
     value=real(5, 0.0),
     front=integer(7, 0),
     behind=integer(8, 0),
+    # Only the Vulkan code lacked this.
+    since=[Since(20260526, "by copies on four axes", lambda x, **p: len(x) == 4 and p["type"] != Border.CONSTANT)],
 )
 define_layer("PixelShuffle", _pixel_shuffle, upscale_factor=integer(0, 1), mode=integer(1, 0))
 define_layer("Reorg", _reorg, stride=integer(0, 1), mode=integer(1, 0))

@@ -16,8 +16,10 @@ def _interp(x: Shape, *_: Shape, size_expr: Shape | None, **p: Any) -> Shape:
     return (x[0], *(size_expr[::-1] if size_expr else (p["output_height"], p["output_width"]))[1 - len(x) :])
 
 
-def _is_tiny_bicubic(x: Shape, *_: Shape, resize_type: int, **__: Any) -> bool:
-    return resize_type == Resize.BICUBIC and any(known_at_least(3, size) for size in x[1:])
+def _may_be_below_kernel(x: Shape, *_: Shape, resize_type: int, **__: Any) -> bool:
+    """Older releases read outside such an axis."""
+    taps = 4 if resize_type == Resize.BICUBIC else 2 if resize_type == Resize.BILINEAR else 0
+    return not all(known_at_least(size, taps) for size in x[1:])
 
 
 define_layer(
@@ -30,5 +32,5 @@ define_layer(
     output_width=integer(4),
     align_corner=integer(6, 0),
     size_expr=sizes(9),
-    since=[Since(20261020, "in bicubic mode on fewer than 4 pixels", _is_tiny_bicubic)],
+    since=[Since(20261020, "on an axis that may be shorter than its kernel", _may_be_below_kernel)],
 )
