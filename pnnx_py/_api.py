@@ -21,6 +21,7 @@ from ._ir.evaluate import evaluate
 from ._ir.graph import Graph, Operand, Operator
 from ._ir.schema import Descriptor
 from ._ir.text.graphs import from_text, to_text
+from ._ir.traits import Span, Trait
 from ._ncnn.custom import define_custom_layer
 from ._ops.define import define_operator
 from ._rewrite.callback import Match
@@ -50,7 +51,9 @@ __all__ = [
     "Shape",
     "ShapeError",
     "SizeExpression",
+    "Span",
     "Sym",
+    "Trait",
     "UnsupportedError",
     "bounds",
     "convert",

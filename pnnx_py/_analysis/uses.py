@@ -1,39 +1,58 @@
-"""What becomes of a tensor's values. Rules ask, to guard a layer only where a fault would show."""
+"""What becomes of a tensor's values. Rules ask, to guard a layer only where a fault would show.
+
+Each answer is kept until the pass ends, so all the questions of a pass take linear time.
+"""
 
 from collections.abc import Callable
 
-from .._ir.graph import OUTPUT, Operand, Operator
-from .ranges import MIXERS, MOVES
+from .._ir.graph import OUTPUT, Graph, Operand, Operator
+from .._ir.needs import Reducing
+from .._ir.traits import Trait
 
-_BREADTH = 64  # how far a question looks, so that it takes constant time
-_PIECEWISE_LINEAR = {
-    *(f"torch.{name}" for name in ("add", "sub", "mul", "div", "neg", "abs", "clamp", "minimum", "maximum", "where")),
-    *("F.relu", "torch.cat", *MOVES),
-}
-_KEEP_INFINITY = {"torch.add", "torch.sub", "torch.mul", "torch.cat", *MOVES}
-_STEPS = {f"torch.{name}" for name in ("floor", "ceil", "trunc", "round", "sign", "eq", "ge", "gt")}
+_Test = Callable[[Operator], bool]
 
 
-def _reached(y: Operand, passes: Callable[[Operator], bool]) -> list[Operator]:
-    """The nearest operators that read `y`, directly or behind those that it `passes`."""
-    found = list(y.readers)
-    for operator in found:
-        if passes(operator) and len(found) < _BREADTH:
-            found += [reader for reader in operator.outputs[0].readers if reader not in found]
-    return found
+def feeds_step(graph: Graph, y: Operand) -> bool:
+    """Whether `y` may be rounded or compared, which turns an error in its last bit into a whole unit."""
+    return _reaches(graph, y, _is_step, through=lambda operator: Trait.LINEAR in operator.traits)
 
 
-def feeds_step(y: Operand) -> bool:
-    """Whether `y` is rounded or compared, which turns an error in its last bit into a whole unit."""
-    found = _reached(y, lambda operator: operator.type in _PIECEWISE_LINEAR)
-    return any(op.type in _STEPS or (op.type == "Tensor.to" and op.outputs[0].dtype.kind != "f") for op in found)
+def is_returned(graph: Graph, y: Operand) -> bool:
+    """Whether an element of `y` may be one of an output's."""
+    return _reaches(graph, y, _is_output, through=_may_copy)
 
 
-def is_returned(y: Operand) -> bool:
-    return any(operator.type == OUTPUT for operator in _reached(y, lambda operator: operator.type in MOVES))
+def survives_infinity(graph: Graph, y: Operand) -> bool:
+    """Whether an infinity in `y` may lead to a result other than NaN."""
+    return _reaches(graph, y, _takes_infinity, through=lambda operator: Trait.KEEPS_INFINITY in operator.traits)
 
 
-def survives_infinity(y: Operand) -> bool:
-    """Whether an infinity in `y` could lead to a result other than NaN."""
-    found = _reached(y, lambda operator: operator.type in _KEEP_INFINITY)
-    return not all(operator.type in _KEEP_INFINITY or operator.type.startswith(MIXERS) for operator in found)
+def _is_step(operator: Operator) -> bool:
+    return Trait.STEP in operator.traits
+
+
+def _is_output(operator: Operator) -> bool:
+    return operator.type == OUTPUT
+
+
+def _may_copy(operator: Operator) -> bool:
+    return Trait.MOVES in operator.traits or isinstance(operator.schema and operator.schema.layout, Reducing)
+
+
+def _takes_infinity(operator: Operator) -> bool:
+    return not operator.traits & (Trait.KEEPS_INFINITY | Trait.MIXES)
+
+
+def _reaches(graph: Graph, start: Operand, is_goal: _Test, through: _Test) -> bool:
+    known: dict[Operand, bool] = graph.analyses.setdefault(is_goal, {})
+    pending = [start]
+    while start not in known:
+        if (x := pending[-1]) not in known:
+            onward = [y for reader in x.readers if through(reader) for y in reader.outputs]
+            found = any(map(is_goal, x.readers)) or any(map(known.get, onward))
+            if not found and (waiting := [y for y in onward if y not in known]):
+                pending += waiting
+                continue
+            known[x] = found
+        pending.pop()
+    return known[start]

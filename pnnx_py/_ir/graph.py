@@ -21,6 +21,7 @@ from .precision import Precision
 from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
 from .storage import peak
 from .target import Target
+from .traits import Trait
 
 INPUT, OUTPUT = "pnnx.Input", "pnnx.Output"
 
@@ -104,6 +105,12 @@ class Operator:
         return SCHEMAS.get(self.type) or find_schema(self.type)
 
     @property
+    def traits(self) -> Trait:
+        if (schema := self.schema) is None:
+            return Trait.NONE if self.type in (INPUT, OUTPUT) else Trait.STEP
+        return schema.traits if isinstance(schema.traits, Trait) else schema.traits(**self.params)
+
+    @property
     def operands(self) -> list[Operand]:
         """The inputs that are present."""
         return list(filter(None, self.inputs))
@@ -116,6 +123,12 @@ class Operator:
     def flops(self) -> Any:
         schema = self.schema
         return schema.flops(self.outputs[0], *self.inputs, **self.params) if schema and schema.flops else 0
+
+    @property
+    def terms(self) -> Any:
+        """How many numbers it adds up for one element of its result."""
+        schema = self.schema
+        return schema.terms(*self.inputs, **self.params) if schema and schema.terms else 0
 
     @property
     def peaks(self) -> list[float]:

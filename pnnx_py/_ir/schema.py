@@ -11,7 +11,8 @@ import numpy as np
 import numpy.typing as npt
 
 from .._errors import ShapeError, suggestion
-from .._sizes.dims import Shape
+from .._sizes.dims import Dim, Shape
+from .traits import Span, Trait
 
 if TYPE_CHECKING:
     from .graph import Operand
@@ -32,7 +33,7 @@ class Descriptor(NamedTuple):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Schema:
-    """`infer` and `flops` take operands where `evaluate` takes arrays; all take the parameters by name."""
+    """`infer`, `flops` and `terms` take operands where `evaluate` takes arrays; all take the parameters by name."""
 
     type: str
     defaults: Params
@@ -45,6 +46,9 @@ class Schema:
     flops: Callable[..., Any] | None = None  # takes the first output before the inputs
     spell: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # (value, rank) to its one spelling
     layout: Need | None = None
+    traits: Trait | Callable[..., Trait] = Trait.STEP  # or from the parameters; where nothing is said, it may jump
+    span: Callable[..., Span | list[Span]] | None = None  # from the inputs' spans and the parameters
+    terms: Callable[..., Dim] | None = None  # how many it adds up for one element of its result
     commutative: bool = False
     exact: bool | None = None  # whether 16-bit storage must spare it; by default, if it takes or gives integers
     has_body: bool = False  # it is defined by a function, through which it can be expanded

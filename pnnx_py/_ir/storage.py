@@ -32,6 +32,7 @@ class _Store:
     def __init__(self) -> None:
         self.maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
         self.files: weakref.WeakValueDictionary[object, Array] = weakref.WeakValueDictionary()
+        self.extremes: dict[object, tuple[float, float]] = {}  # by where a weight lies
         self.held: set[int] = set()
         self.held_bytes = self.read_bytes = 0
         self.spill_file: IO[bytes] | None = None
@@ -114,8 +115,29 @@ def chunks(array: Array) -> Iterator[Array]:
         yield array[start : start + rows]
 
 
+def extremes(array: Array) -> tuple[float, float]:
+    """The least and the greatest element; NaN if there is one. A large weight is read once, however it is viewed."""
+    if array.size == 1:
+        return (float(array.item()),) * 2
+    in_order = array if array.flags.c_contiguous else array.transpose(np.argsort(array.strides)[::-1])
+    owner, place = array.base, (array.ctypes.data, array.nbytes, array.dtype)
+    if (found := store.extremes.get(place) if in_order.flags.c_contiguous else None) is None:
+        lows, highs = np.array([(chunk.min(), chunk.max()) for chunk in chunks(in_order)], float).T
+        found = float(lows.min()), float(highs.max())
+        if (
+            isinstance(owner, np.ndarray)
+            and array.nbytes >= _LARGE
+            and in_order.flags.c_contiguous
+            and not array.flags.writeable
+        ):
+            store.extremes[place] = found
+            weakref.finalize(owner, store.extremes.pop, place, None)
+    return found
+
+
 def peak(array: Array) -> float:
     """The largest finite magnitude."""
-    in_order = array if array.flags.c_contiguous else array.transpose(np.argsort(array.strides)[::-1])
-    peaks = [max(chunk.max(), -chunk.min()) for chunk in chunks(in_order)]
-    return float(max(peaks) if all(map(math.isfinite, peaks)) else np.abs(array[np.isfinite(array)]).max(initial=0))
+    low, high = extremes(array)
+    if math.isfinite(low) and math.isfinite(high):
+        return max(-low, high)
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))

@@ -15,7 +15,7 @@ from .._ir.graph import Operand
 from .._ir.schema import SCHEMAS, find_schema
 from .._sizes.dims import Undecided
 from . import values
-from .builtins import control, indices  # noqa: F401 (they register functions)
+from .builtins import control, indices, ranges  # noqa: F401 (they register functions)
 from .builtins.functions import CONSTANTS, FUNCTIONS
 from .source import Text
 from .syntax import dotted_name, parse, resolve_type, without_weight_sigils

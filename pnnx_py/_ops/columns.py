@@ -6,8 +6,10 @@ import numpy as np
 
 from .._ir.graph import Operand
 from .._ir.schema import Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import unify
 from .._sizes.dims import Shape, product
+from . import spans
 from .define import define_operator, expect
 from .window import Ints, padding_of, per_axis, window_counts, windows
 
@@ -31,13 +33,15 @@ def _folded(x: Operand, *, output_size: Shape, **window: Any) -> Descriptor:
     return Descriptor(x.dtype, image)
 
 
-@define_operator("F.unfold", _unfolded, spell=_SPELL)
+@define_operator("F.unfold", _unfolded, spell=_SPELL, traits=Trait.MOVES, span=spans.first_or_zero)
 def unfold(input: Array, *, kernel_size: Ints, dilation: Any = 1, padding: Any = 0, stride: Any = 1) -> Array:
     seen = windows(input, kernel_size, stride, dilation, padding, False, 0)
     return seen.transpose(0, 3, 4, 1, 2).reshape(-1, seen.shape[1] * seen.shape[2])
 
 
-@define_operator("F.fold", _folded, spell=_SPELL | {"output_size": per_axis(2)})
+@define_operator(
+    "F.fold", _folded, spell=_SPELL | {"output_size": per_axis(2)}, traits=Trait.LINEAR, span=spans.unbounded
+)
 def fold(
     input: Array, *, output_size: Ints, kernel_size: Ints, dilation: Any = 1, padding: Any = 0, stride: Any = 1
 ) -> Array:

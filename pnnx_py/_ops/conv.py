@@ -7,6 +7,7 @@ import numpy as np
 from .._ir.graph import Operand
 from .._ir.needs import Sample
 from .._ir.schema import Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import at_least, unify
 from .._sizes.dims import Shape, product
 from .define import define_operator, expect
@@ -52,6 +53,12 @@ def _transposed(x: Operand, weight: Operand, bias: Operand | None = None, *, gro
     _check_weight(weight, len(stride), groups)
     sizes = transposed_sizes(spatial_shape(x, len(stride)), weight.shape[2:], stride, dilation, padding, extra)
     return _described(x, weight, bias, (weight.shape[0], weight.shape[1] * groups), sizes)
+
+
+def _taps_on_one_place(_: Operand, weight: Operand, *__: Operand, stride: Ints, groups: int, **window: Any) -> Any:
+    return (
+        weight.shape[0] // groups * product((size + step - 1) // step for size, step in zip(weight.shape[2:], stride))
+    )
 
 
 def conv(
@@ -104,6 +111,8 @@ for _n in RANKS:
         spell=_spell,
         layout=Sample(_n),
         flops=lambda y, x, weight, *_, **__: 2 * product(y.shape) * product(weight.shape[1:]),
+        traits=Trait.MIXES,
+        terms=lambda x, weight, *_, **__: product(weight.shape[1:]),
     )(conv)
     define_operator(
         f"F.conv_transpose{_n}d",
@@ -111,4 +120,6 @@ for _n in RANKS:
         spell=_spell | {"output_padding": per_axis(_n, 0)},
         layout=Sample(_n),
         flops=lambda y, x, weight, *_, **__: 2 * product(x.shape) * product(weight.shape[1:]),
+        traits=Trait.MIXES,
+        terms=_taps_on_one_place,
     )(conv_transpose)

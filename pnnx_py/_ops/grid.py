@@ -8,6 +8,7 @@ import numpy as np
 
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import unify
 from .._sizes.dims import product
 from .define import define_operator, expect
@@ -40,7 +41,9 @@ def _taps(g: Array, size: int, mode: str, padding_mode: str, align_corners: bool
         yield inside.astype(np.int64), weight * (inside == pixel) if padding_mode == "zeros" else weight
 
 
-@define_operator("F.grid_sample", _sampled, exact=True, flops=lambda y, *_, **__: product(y.shape))
+@define_operator(
+    "F.grid_sample", _sampled, exact=True, traits=Trait.SAMPLES, flops=lambda y, *_, **__: product(y.shape)
+)
 def grid_sample(
     input: Array,
     grid: Array,

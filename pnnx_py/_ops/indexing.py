@@ -6,8 +6,10 @@ import numpy as np
 
 from .._ir.graph import Operand
 from .._ir.schema import Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import at_least, broadcast
 from .._sizes.dims import Dim, Shape, known_at_least
+from . import spans
 from .define import axis, define_operator, expect, resized
 
 _SAME_VALUES, _LONGEST_CHAIN = ("Tensor.reshape", "Tensor.permute", "Tensor.expand", "Tensor.to"), 12
@@ -49,12 +51,16 @@ def _selected(x: Operand, index: Operand, *, dim: int) -> Descriptor:
     return Descriptor(x.dtype, x.shape[:dim] + index.shape + x.shape[dim + 1 :])
 
 
-@define_operator("torch.index_select", _selected, symbolic=True, spell={"dim": axis})
+@define_operator(
+    "torch.index_select", _selected, symbolic=True, spell={"dim": axis}, traits=Trait.MOVES, span=spans.first
+)
 def index_select(input: Array, index: Array, *, dim: int) -> Array:
     return np.asarray(np.take(input, index.astype(np.int64), dim), input.dtype)
 
 
-@define_operator("F.embedding", lambda ids, weight: _selected(weight, ids, dim=0))
+@define_operator(
+    "F.embedding", lambda ids, weight: _selected(weight, ids, dim=0), traits=Trait.NONE, span=lambda _, weight: weight
+)
 def embedding(input: Array, weight: Array) -> Array:
     """Here no position is negative."""
     return np.take(weight, input, 0)
@@ -71,7 +77,7 @@ def _gathered(x: Operand, index: Operand, *, dim: int) -> Descriptor:
     return Descriptor(x.dtype, _addressed(x, index, dim))
 
 
-@define_operator("torch.gather", _gathered, symbolic=True, spell={"dim": axis})
+@define_operator("torch.gather", _gathered, symbolic=True, spell={"dim": axis}, traits=Trait.MOVES, span=spans.first)
 def gather(input: Array, index: Array, *, dim: int) -> Array:
     return np.take_along_axis(input, index.astype(np.int64), dim)
 
@@ -85,7 +91,7 @@ def _scattered(x: Operand, index: Operand, src: Operand, *, dim: int, reduce: st
     return Descriptor(x.dtype, x.shape)
 
 
-@define_operator("torch.scatter", _scattered, symbolic=True, spell={"dim": axis})
+@define_operator("torch.scatter", _scattered, symbolic=True, spell={"dim": axis}, traits=Trait.LINEAR)
 def scatter(input: Array, index: Array, src: Array, *, dim: int, reduce: str | None = None) -> Array:
     """Without a reduction, the last write to a position stays."""
     result = np.array(input, np.result_type(input, src))
@@ -104,7 +110,7 @@ def _picked(x: Operand, columns: Operand, rows: Operand | None = None) -> Descri
     return Descriptor(x.dtype, (x.shape[0], *shape))
 
 
-@define_operator("Tensor.pick", _picked, exact=True)
+@define_operator("Tensor.pick", _picked, exact=True, traits=Trait.MOVES | Trait.SAMPLES, span=spans.first_or_zero)
 def pick(input: Array, columns: Array, rows: Array | None = None) -> Array:
     """`input[:, rows, columns]`, but zero outside the image, where negative positions are too."""
     _, height, width = input.shape

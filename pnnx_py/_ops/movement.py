@@ -1,7 +1,8 @@
 """Operators that move elements without computing."""
 
+import math
 from collections.abc import Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,13 @@ import numpy as np
 from .._ir.graph import Operand
 from .._ir.needs import Along, Elementwise
 from .._ir.schema import FLOAT, INT, Array, Descriptor
+from .._ir.traits import Span, Trait
 from .._sizes.constraints import at_least, broadcast, reshaped, unify
-from .._sizes.dims import Dim, Shape, is_static, known_at_least
+from .._sizes.dims import LARGEST_SIZE, Dim, Shape, is_static, known_at_least
+from . import spans
 from .define import along, axes, axis, define_operator, expect, like_input, resized
+
+_move = partial(define_operator, traits=Trait.MOVES, span=spans.first)
 
 
 def _reshaped(x: Operand, *, shape: Shape) -> Descriptor:
@@ -20,7 +25,7 @@ def _reshaped(x: Operand, *, shape: Shape) -> Descriptor:
     return Descriptor(x.dtype, reshaped(x.shape, shape))
 
 
-@define_operator("Tensor.reshape", _reshaped, symbolic=True)
+@_move("Tensor.reshape", _reshaped, symbolic=True)
 def reshape(input: Array, *, shape: tuple[int, ...]) -> Array:
     return input.reshape(shape)
 
@@ -34,7 +39,7 @@ def _order(dims: tuple[int, ...], rank: int) -> tuple[int, ...]:
     return tuple([dim + rank if dim < 0 else dim for dim in dims])
 
 
-@define_operator("Tensor.permute", _permuted, symbolic=True, spell={"dims": _order})
+@_move("Tensor.permute", _permuted, symbolic=True, spell={"dims": _order})
 def permute(input: Array, *, dims: tuple[int, ...]) -> Array:
     return input.transpose(dims)
 
@@ -44,7 +49,7 @@ def _expanded(x: Operand, *, shape: Shape) -> Descriptor:
     return Descriptor(x.dtype, broadcast(x.shape, shape))
 
 
-@define_operator("Tensor.expand", _expanded, symbolic=True, layout=Elementwise())
+@_move("Tensor.expand", _expanded, symbolic=True, layout=Elementwise())
 def expand(input: Array, *, shape: tuple[int, ...]) -> Array:
     return np.broadcast_to(input, np.broadcast_shapes(input.shape, shape))
 
@@ -57,7 +62,7 @@ def _sliced(x: Operand, *, dim: int, start: Any, end: Any, step: int) -> Descrip
     return Descriptor(x.dtype, resized(x.shape, dim, size if is_static([size]) else at_least(size, 1, "the slice")))
 
 
-@define_operator("Tensor.slice", _sliced, symbolic=True, spell={"dim": axis}, layout=along())
+@_move("Tensor.slice", _sliced, symbolic=True, spell={"dim": axis}, layout=along())
 def slice_(input: Array, *, dim: int, start: int, end: int, step: int = 1) -> Array:
     return input[(slice(None),) * dim + (slice(start, end, step),)]
 
@@ -70,12 +75,12 @@ def _joined(*xs: Operand, dim: int) -> Descriptor:
     return Descriptor(FLOAT if any(x.dtype == FLOAT for x in xs) else xs[0].dtype, tuple(shape))
 
 
-@define_operator("torch.cat", _joined, symbolic=True, spell={"dim": axis}, layout=along())
+@_move("torch.cat", _joined, symbolic=True, span=spans.hull, spell={"dim": axis}, layout=along())
 def cat(*tensors: Array, dim: int) -> Array:
     return np.concatenate(tensors, dim)
 
 
-@define_operator("torch.flip", like_input, symbolic=True, spell={"dims": axes}, layout=along("dims"))
+@_move("torch.flip", like_input, symbolic=True, spell={"dims": axes}, layout=along("dims"))
 def flip(input: Array, *, dims: tuple[int, ...]) -> Array:
     return np.flip(input, dims)
 
@@ -102,6 +107,10 @@ def _moved_pads(params: Mapping[str, Any], moved: dict[int, int], rank: int) -> 
     return {"pad": [amount for dim in reversed(range(rank)) for amount in placed.get(dim, (0, 0))]}
 
 
+def _with_fill(x: Span, *, value: float, **_: Any) -> Span:
+    return spans.hull(x, Span(value, value))._replace(nan=math.isnan(value), infinite=math.isinf(value))
+
+
 def _all_pads(pad: Shape, rank: int) -> Shape:
     return pad + (0,) * (2 * rank - len(pad))
 
@@ -109,7 +118,9 @@ def _all_pads(pad: Shape, rank: int) -> Shape:
 _PAD_MODES: dict[str, Any] = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 
 
-@define_operator("F.pad", _padded, symbolic=True, spell={"pad": _all_pads}, layout=Along(_padded_axes, _moved_pads))
+@_move(
+    "F.pad", _padded, symbolic=True, span=_with_fill, spell={"pad": _all_pads}, layout=Along(_padded_axes, _moved_pads)
+)
 def pad_(input: Array, *, pad: tuple[int, ...], mode: str = "constant", value: float = 0.0) -> Any:
     whole = input.dtype == object and float(value).is_integer()  # sizes stay integers
     fill: Any = {"constant_values": np.array(int(value), object) if whole else value} if mode == "constant" else {}
@@ -120,12 +131,14 @@ def _vector(dtype: np.dtype[Any], size: Dim) -> Descriptor:
     return Descriptor(dtype, (at_least(size, 0 if is_static([size]) else 1, "the length"),))
 
 
-@define_operator("torch.arange", lambda *, end: _vector(INT, end))
+@define_operator(
+    "torch.arange", lambda *, end: _vector(INT, end), traits=Trait.EXPANDS, span=spans.within(0, LARGEST_SIZE)
+)
 def arange(*, end: int) -> Array:
     return np.arange(end)
 
 
-@define_operator("torch.ones", lambda *, size: _vector(FLOAT, size))
+@define_operator("torch.ones", lambda *, size: _vector(FLOAT, size), traits=Trait.LINEAR, span=spans.within(1, 1))
 def ones(*, size: int) -> Array:
     return np.ones(size, FLOAT)
 
@@ -136,7 +149,7 @@ def _shuffled(x: Operand, *, upscale_factor: int, channels_last: bool) -> Descri
     return Descriptor(x.dtype, (c // upscale_factor**2, h * upscale_factor, w * upscale_factor))
 
 
-@define_operator("F.pixel_shuffle", _shuffled)
+@_move("F.pixel_shuffle", _shuffled)
 def pixel_shuffle(input: Array, *, upscale_factor: int, channels_last: bool = False) -> Array:
     r, (_, h, w) = upscale_factor, input.shape
     blocks = input.reshape(r, r, -1, h, w).transpose(2, 0, 1, 3, 4) if channels_last else input.reshape(-1, r, r, h, w)
@@ -148,7 +161,7 @@ def _unshuffled(x: Operand, *, downscale_factor: int, channels_last: bool) -> De
     return Descriptor(x.dtype, (c * downscale_factor**2, h // downscale_factor, w // downscale_factor))
 
 
-@define_operator("F.pixel_unshuffle", _unshuffled)
+@_move("F.pixel_unshuffle", _unshuffled)
 def pixel_unshuffle(input: Array, *, downscale_factor: int, channels_last: bool = False) -> Array:
     r, (c, h, w) = downscale_factor, input.shape
     blocks = input.reshape(c, h // r, r, w // r, r)
@@ -160,6 +173,6 @@ def _regrouped(x: Operand, *, groups: int) -> Descriptor:
     return like_input(x)
 
 
-@define_operator("F.channel_shuffle", _regrouped)
+@_move("F.channel_shuffle", _regrouped)
 def channel_shuffle(input: Array, *, groups: int) -> Array:
     return input.reshape(groups, -1, *input.shape[1:]).swapaxes(0, 1).reshape(input.shape)

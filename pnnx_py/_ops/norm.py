@@ -8,11 +8,13 @@ import numpy as np
 from .._ir.graph import Operand
 from .._ir.needs import Rows, Sample
 from .._ir.schema import Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import unify
 from .._sizes.dims import product
+from . import spans
 from .define import along, axis, define_operator, expect, like_input
 
-_norm = partial(define_operator, flops=lambda y, *_, **__: product(y.shape))
+_norm = partial(define_operator, flops=lambda y, *_, **__: product(y.shape), traits=Trait.MIXES)
 
 
 def _fitted(x: Operand, dim: int, vectors: tuple[Operand | None, ...]) -> Descriptor:
@@ -85,7 +87,7 @@ def rms_norm(input: Array, weight: Array | None = None, *, eps: float) -> Any:
     return _affine(input / np.sqrt(np.square(input).mean(-1, keepdims=True) + eps), weight, None)
 
 
-@_norm("F.normalize", like_input, spell={"dim": axis}, layout=along())
+@_norm("F.normalize", like_input, spell={"dim": axis}, layout=along(), traits=Trait.COMPRESSES)
 def normalize(input: Array, *, dim: int, eps: float = 1e-12) -> Any:
     return input / np.maximum(np.linalg.norm(input, axis=dim, keepdims=True), eps)
 
@@ -100,6 +102,6 @@ def local_response_norm(
     return input / (k + alpha * np.moveaxis(near, -1, int(batched))) ** beta
 
 
-@_norm("F.prelu", _per_channel, layout=Sample())
+@_norm("F.prelu", _per_channel, layout=Sample(), traits=Trait.LINEAR, span=spans.unbounded)
 def prelu(input: Array, weight: Array, *, batched: bool = True) -> Array:
     return np.where(input < 0, input * _spread(weight, input, batched), input)

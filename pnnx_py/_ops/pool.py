@@ -9,8 +9,10 @@ import numpy as np
 from .._ir.graph import Operand
 from .._ir.needs import Sample
 from .._ir.schema import INT, Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import at_least
 from .._sizes.dims import Shape, product
+from . import spans
 from .define import define_operator
 from .window import RANKS, Ints, both_ends, padding_of, per_axis, spatial_shape, window_counts, windows
 
@@ -99,6 +101,10 @@ def adaptive_max_pool(input: Array, *, output_size: Ints, return_indices: bool =
     return result if return_indices else result[0]
 
 
+def _window_size(_: Operand, *, kernel_size: Ints, **__: Any) -> Any:
+    return product(kernel_size)
+
+
 def _window_flops(y: Operand, _: Operand, *, kernel_size: Ints, **__: Any) -> Any:
     return product(y.shape) * product(kernel_size)
 
@@ -108,12 +114,17 @@ def _adaptive_flops(y: Operand, x: Operand, *, output_size: Ints, **_: Any) -> A
     return product(y.shape) * product(kernel)
 
 
+_MAXIMUM: Any = {"traits": Trait.LINEAR, "span": lambda x, **_: [x, spans.POSITIONS]}
+_AVERAGE: Any = {"traits": Trait.LINEAR, "span": spans.unbounded}
+
 for _n in RANKS:
     _window = {"kernel_size": per_axis(_n), "stride": per_axis(_n), "padding": padding_of(_n)}
     # Indices, which are mostly unread, must not keep the values out of 16-bit storage.
     _sliding: Any = {"layout": Sample(_n, channelwise=True), "flops": _window_flops, "exact": False}
     _adaptive: Any = _sliding | {"spell": {"output_size": per_axis(_n)}, "flops": _adaptive_flops}
-    define_operator(f"F.max_pool{_n}d", _pooled, spell=_window | {"dilation": per_axis(_n, 1)}, **_sliding)(max_pool)
-    define_operator(f"F.avg_pool{_n}d", _pooled, spell=_window, **_sliding)(avg_pool)
-    define_operator(f"F.adaptive_max_pool{_n}d", _adapted, **_adaptive)(adaptive_max_pool)
-    define_operator(f"F.adaptive_avg_pool{_n}d", _adapted, **_adaptive)(adaptive_avg_pool)
+    define_operator(f"F.max_pool{_n}d", _pooled, spell=_window | {"dilation": per_axis(_n, 1)}, **_sliding, **_MAXIMUM)(
+        max_pool
+    )
+    define_operator(f"F.avg_pool{_n}d", _pooled, spell=_window, terms=_window_size, **_sliding, **_AVERAGE)(avg_pool)
+    define_operator(f"F.adaptive_max_pool{_n}d", _adapted, **_adaptive, **_MAXIMUM)(adaptive_max_pool)
+    define_operator(f"F.adaptive_avg_pool{_n}d", _adapted, **_adaptive, **_AVERAGE)(adaptive_avg_pool)

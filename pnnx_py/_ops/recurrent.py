@@ -10,6 +10,7 @@ import numpy as np
 
 from .._ir.graph import Operand
 from .._ir.schema import FLOAT, Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import unify
 from .define import define_operator, expect
 from .elementwise import sigmoid
@@ -47,7 +48,7 @@ def _recurrent(type_: str, cell: Cell, gates: int, states: int) -> None:
         unify(x.shape[1], w.shape[2], "the input's features and the weights")
         return [Descriptor(FLOAT, shape) for shape in [(x.shape[0], directions * hidden), *[state] * states]]
 
-    @define_operator(type_, infer, flops=_flops)
+    @define_operator(type_, infer, flops=_flops, traits=Trait.MIXES)
     def evaluate(
         input: Array,
         weight_ih: Array,

@@ -6,8 +6,10 @@ import numpy as np
 
 from .._ir.graph import Operand
 from .._ir.needs import Reducing
-from .._ir.schema import Array, Descriptor
+from .._ir.schema import Array, Descriptor, as_tuple
+from .._ir.traits import Span, Trait
 from .._sizes.dims import product
+from . import spans
 from .define import along, axes, axis, define_operator, like_input
 
 
@@ -19,10 +21,12 @@ def _input_elements(_: Operand, x: Operand, **__: Any) -> Any:
     return product(x.shape)
 
 
-def _reduction(type_: str, function: Any, symbolic: bool = False) -> None:
-    facts: Any = {"spell": {"dim": axes}, "layout": Reducing(), "flops": _input_elements}
+def _terms(x: Operand, *, dim: int | tuple[int, ...], **_: Any) -> Any:
+    return product(x.shape[a] for a in as_tuple(dim))
 
-    @define_operator(type_, _reduced, symbolic=symbolic, **facts)
+
+def _reduction(type_: str, function: Any, **facts: Any) -> None:
+    @define_operator(type_, _reduced, spell={"dim": axes}, layout=Reducing(), flops=_input_elements, **facts)
     def evaluate(input: Array, *, dim: tuple[int, ...], keepdim: bool = False) -> Any:
         return function(input, dim, keepdims=keepdim)
 
@@ -35,19 +39,30 @@ def _extreme(function: Any, of_nothing: float) -> Any:
     return reduce
 
 
-_reduction("torch.sum", np.sum, symbolic=True)
-_reduction("torch.prod", np.prod, symbolic=True)
-_reduction("torch.mean", np.mean)
-_reduction("torch.amax", _extreme(np.max, -np.inf), symbolic=True)
-_reduction("torch.amin", _extreme(np.min, np.inf), symbolic=True)
+_SUM: Any = {
+    "traits": Trait.LINEAR | Trait.KEEPS_INFINITY | Trait.ACCUMULATES | Trait.EXPANDS,
+    "span": spans.summed,
+    "terms": _terms,
+}
+_ALONG_ONE_AXIS: Any = {"spell": {"dim": axis}, "layout": along(), "flops": _input_elements}
+
+_reduction("torch.sum", np.sum, symbolic=True, **_SUM)
+_reduction("torch.prod", np.prod, symbolic=True, traits=Trait.EXPANDS, span=spans.unbounded)
+_reduction("torch.mean", np.mean, traits=Trait.LINEAR | Trait.KEEPS_INFINITY, span=spans.first)
+_reduction("torch.amax", _extreme(np.max, -np.inf), symbolic=True, traits=Trait.LINEAR, span=spans.first)
+_reduction("torch.amin", _extreme(np.min, np.inf), symbolic=True, traits=Trait.LINEAR, span=spans.first)
 
 
-@define_operator("torch.cumsum", like_input, symbolic=True, spell={"dim": axis}, layout=along(), flops=_input_elements)
+@define_operator("torch.cumsum", like_input, symbolic=True, **_ALONG_ONE_AXIS, **_SUM)
 def cumsum(input: Array, *, dim: int) -> Array:
     return np.cumsum(input, dim)
 
 
-@define_operator("F.softmax", like_input, spell={"dim": axis}, layout=along(), flops=_input_elements)
+def _shares(x: Span, **_: Any) -> Span:
+    return Span(0, 1, nan=x.infinite)  # of a row that is all -inf
+
+
+@define_operator("F.softmax", like_input, **_ALONG_ONE_AXIS, traits=Trait.EXPANDS, span=_shares, terms=_terms)
 def softmax(input: Array, *, dim: int) -> Any:
     powers = np.exp(input - input.max(dim, keepdims=True))
     return powers / powers.sum(dim, keepdims=True)

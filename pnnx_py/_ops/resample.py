@@ -7,8 +7,10 @@ import numpy as np
 from .._ir.graph import Operand
 from .._ir.needs import Sample
 from .._ir.schema import Array, Descriptor
+from .._ir.traits import Trait
 from .._sizes.constraints import at_least
 from .._sizes.dims import Shape, product
+from . import spans
 from .define import define_operator, expect
 from .window import spatial_shape
 
@@ -43,7 +45,12 @@ def _interpolated(x: Operand, *, size: Shape, mode: str, align_corners: bool) ->
 
 
 @define_operator(
-    "F.interpolate", _interpolated, layout=Sample(2, channelwise=True), flops=lambda y, *_, **__: product(y.shape)
+    "F.interpolate",
+    _interpolated,
+    layout=Sample(2, channelwise=True),
+    flops=lambda y, *_, **__: product(y.shape),
+    traits=Trait.LINEAR,
+    span=spans.unbounded,
 )
 def interpolate(input: Array, *, size: tuple[int, int], mode: str = "nearest", align_corners: bool = False) -> Any:
     if mode == "nearest":

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from ... import _limits
-from ..._analysis import ranges, uses
 from ..._errors import Declined
 from ..._ir.graph import Operand
 from ..._ir.schema import FLOAT, FLT_MAX, Array, plain
@@ -103,13 +102,6 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "readers": lambda x: len(x.readers),
     "split": lambda text, separator: tuple(text.split(separator)),
     "lowercase": str.lower,
-    "lowest": lambda x: ranges.span(x).low,
-    "highest": lambda x: ranges.span(x).high,
-    "may_be_nan": lambda x: ranges.span(x).nan,
-    "may_be_infinite": lambda x: ranges.span(x).infinite,
-    "is_returned": uses.is_returned,
-    "feeds_step": uses.feeds_step,
-    "survives_infinity": uses.survives_infinity,
     "by_columns": lambda matrix: matrix.strides[0] < matrix.strides[1],
     "item": lambda x: np.asarray(x).item(),
     "astype": lambda x, dtype: np.asarray(x).astype(dtype),

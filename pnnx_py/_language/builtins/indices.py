@@ -12,25 +12,6 @@ from ..._sizes.dims import LARGEST_SIZE, Dim, Sym, bounds, minimum, product, res
 from ..values import Builder
 from .functions import building, define_function
 
-_MOVES = ("Tensor.reshape", "Tensor.permute", "Tensor.expand", "Tensor.slice", "torch.flip", "Tensor.to")
-_FROM_FIRST_INPUT = (*_MOVES, "torch.index_select", "torch.gather", "Tensor.pick", "torch.cumsum", "torch.sum")
-_FROM_ALL_INPUTS = ("torch.add", "torch.mul", "torch.div", "torch.cat", "torch.remainder")
-_COUNTS = ("torch.arange", "torch.argmax", "torch.topk", "torch.searchsorted")
-
-
-@define_function
-def never_negative(x: Operand, depth: int = 8) -> bool:
-    """Whether the last few operators that make `x` prove it."""
-    if x.value is not None:
-        return x.value.dtype != object and bool((x.value >= 0).all())
-    source = x.producer
-    if x.dtype.kind == "b" or (source and source.type in _COUNTS and x is source.outputs[-1]):
-        return True
-    if not source or not depth or source.type not in (*_FROM_FIRST_INPUT, *_FROM_ALL_INPUTS):
-        return False
-    inputs = source.operands[: 1 if source.type in _FROM_FIRST_INPUT else None]
-    return all(never_negative(operand, depth - 1) for operand in inputs)
-
 
 @define_function
 def runs(positions: Array, most: int) -> tuple[tuple[int, int], ...] | None:
