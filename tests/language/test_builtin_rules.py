@@ -4,9 +4,10 @@ import pytest
 from support.checks import assert_close, run_conversion
 
 import pnnx_py
-from pnnx_py._rewrite.library import builtin_rules
+from pnnx_py._rewrite.library import builtin_folder, builtin_rules, pattern_files
 from pnnx_py._verify.rules.check import check_rule, expected_of
 from pnnx_py._verify.rules.examples import examples_of
+from pnnx_py._verify.rules.guards import unneeded_guards
 
 
 def label(entry):
@@ -16,6 +17,11 @@ def label(entry):
 @pytest.mark.parametrize("entry", builtin_rules(), ids=label)
 def test_rule_holds_on_its_examples(entry):
     assert check_rule(entry) > 0 or entry.rule.refuses
+
+
+def test_every_guard_is_needed_by_a_reject():
+    unneeded = unneeded_guards(pattern_files([builtin_folder()]), builtin_rules())
+    assert not unneeded, "\n".join(f"{guard.file}:{guard.line}: {guard.text}" for guard in unneeded)
 
 
 @pytest.mark.parametrize("entry", builtin_rules("raise", "pnnx", "decompose"), ids=label)

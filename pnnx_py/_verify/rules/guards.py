@@ -1,6 +1,7 @@
 """Finding the guards that could be deleted with no `reject` noticing, by trying the rejects without them."""
 
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -54,7 +55,8 @@ def _failing_guards(entry: Entry, example: Example) -> set[Place]:
 def _fails_without(place: Place, entry: Entry, example: Example) -> bool:
     example.graph.waives = lambda guard: _place(guard) == place
     try:
-        check_example(entry, example)
+        with warnings.catch_warnings(action="ignore"):
+            check_example(entry, example)
     except Exception:  # past a guard, a rule may go wrong in any way
         return True
     return False
