@@ -11,7 +11,7 @@ from .._ir.schema import find_schema
 from .._language.program import all_statements, read_statements
 from .._readers import PNNX_PREFIX
 from .._readers.onnx.opsets import FORMER_NAMES
-from .._readers.onnx.schema import RESOLVED_ATTRIBUTES
+from .._readers.onnx.schema import RESOLVED_ATTRIBUTES, RETIRED
 from .._readers.pnnx.schema import LIKE_CORE
 from .._rewrite.dispatch import Entry
 from .._rewrite.pattern import Call, Constant, Known, Optional
@@ -54,6 +54,7 @@ def operator_table(entries: Sequence[Entry]) -> str:
             elif rule.stage in ("decompose", "lower"):
                 later[type_] += _reasons(rule)
     standard = {f"onnx.{schema.name}" for schema in onnx.defs.get_all_schemas() if not schema.domain}
+    standard |= {f"onnx.{name}" for name in RETIRED}
     others = {type_ for type_ in raising if not type_.startswith(("onnx.", PNNX_PREFIX))}
     heading = "| Operator | Converts by | Declined when |\n|---|---|---|"
     lines = [_INTRODUCTION]

@@ -12,10 +12,10 @@ from typing import Any, NoReturn, Protocol
 from .._errors import suggestion
 from .._ir.enumerations import ENUMERATIONS
 from .._ir.graph import Operand
-from .._ir.schema import SCHEMAS, find_schema
+from .._ir.schema import SCHEMAS, Schema, find_schema
 from .._sizes.dims import Undecided
 from . import values
-from .builtins import control, indices, ranges  # noqa: F401 (they register functions)
+from .builtins import control, indices, quantised, ranges  # noqa: F401 (they register functions)
 from .builtins.functions import CONSTANTS, FUNCTIONS
 from .source import Text
 from .syntax import dotted_name, parse, resolve_type, without_weight_sigils
@@ -351,6 +351,8 @@ class Compiler:
             return lambda _, arguments, keywords: run(*arguments, **keywords)
         type_ = resolve_type(name, self.stage, matching=False)
         schema = find_schema(type_)
+        if self.stage == "raise" and type_.startswith("com.microsoft."):  # onnxruntime's, which onnx does not declare
+            schema = schema or Schema(type=type_, defaults={}, variadic=True)
         if schema is None:
             known = SCHEMAS if "." in name else [*self.functions, *self.definitions]
             hint = self.definitions.hint(name) or suggestion(name, known)

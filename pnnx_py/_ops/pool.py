@@ -115,7 +115,7 @@ def _adaptive_flops(y: Operand, x: Operand, *, output_size: Ints, **_: Any) -> A
 
 
 _MAXIMUM: Any = {"traits": Trait.LINEAR, "span": lambda x, **_: [x, spans.POSITIONS]}
-_AVERAGE: Any = {"traits": Trait.LINEAR, "span": spans.unbounded}
+_AVERAGE: Any = {"traits": Trait.LINEAR, "span": spans.summed}
 
 for _n in RANKS:
     _window = {"kernel_size": per_axis(_n), "stride": per_axis(_n), "padding": padding_of(_n)}

@@ -50,7 +50,7 @@ def _interpolated(x: Operand, *, size: Shape, mode: str, align_corners: bool) ->
     layout=Sample(2, channelwise=True),
     flops=lambda y, *_, **__: product(y.shape),
     traits=Trait.LINEAR,
-    span=spans.unbounded,
+    span=lambda x, *, mode, **_: spans.unbounded() if mode == "bicubic" else spans.summed(x),
 )
 def interpolate(input: Array, *, size: tuple[int, int], mode: str = "nearest", align_corners: bool = False) -> Any:
     if mode == "nearest":

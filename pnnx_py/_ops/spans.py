@@ -91,7 +91,9 @@ def remainder(*, sign_of: int) -> Callable[[Span, Span], Span]:
     return transfer
 
 
-def power(base: Span, _: Span) -> Span:
+def power(base: Span, exponent: Span) -> Span:
+    if exponent[:2] == (2, 2):
+        return squared(base)
     return Span(0, infinite=base.low == 0) if base.low >= 0 else ANYTHING
 
 

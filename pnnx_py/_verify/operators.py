@@ -20,7 +20,7 @@ from .runtimes import run_ncnn_text, run_onnx
 
 _CONTRIB = "com.microsoft"
 # onnxruntime has no kernel for their newest form, or has retired them.
-_LAST_OPSETS = {"RoiAlign": 21, "MaxRoiPool": 21}
+_LAST_OPSETS = dict.fromkeys(("DequantizeLinear", "MaxRoiPool", "QuantizeLinear", "RoiAlign"), 21)
 _LAST_OPSETS |= dict.fromkeys(("Affine", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus", "Scale"), 9)
 _LAST_OPSETS |= {"ScaledTanh": 9}
 

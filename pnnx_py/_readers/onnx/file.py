@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -78,14 +79,19 @@ def _external(tensor: onnx.TensorProto, model_path: Path | None) -> Array:
     dtype, whole = dtype_of(tensor.data_type), store.bytes_of(path)
     if whole[: len(_LFS)].tobytes() == _LFS:
         raise ModelError(f"the external data file {path} holds no weights: {_IMPOSTORS[_LFS]}")
-    size = int(entries.get("length", 0)) or math.prod(tensor.dims) * dtype.itemsize
+    size = int(entries.get("length", 0)) or math.ceil(math.prod(tensor.dims) * _bits(dtype) / 8)
     data = whole[offset : offset + size]
     if len(data) < size or offset < 0:
         raise ModelError(f"the external data file {path} is truncated: {tensor.name!r} ends at byte {offset + size:,}")
-    if dtype.itemsize == 1:  # several elements may share a byte
+    if _bits(dtype) < 8:
         packed = onnx.TensorProto(dims=tensor.dims, data_type=tensor.data_type, raw_data=data.tobytes())
         return onnx.numpy_helper.to_array(packed)
     return data.view(dtype).reshape(tensor.dims)
+
+
+def _bits(dtype: np.dtype[np.generic]) -> int:
+    narrow = re.match(r"(?:u?int|float)([246])(?!\d)", dtype.name)
+    return int(narrow[1]) if narrow else 8 * dtype.itemsize
 
 
 def _data_file(location: str, model_path: Path | None) -> Path:

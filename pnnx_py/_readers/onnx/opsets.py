@@ -45,7 +45,7 @@ def level(name: str, opset: int, inputs: list[Any], params: Params, outputs: int
     if name in ("Softmax", "LogSoftmax", "Hardmax") and opset < 13:
         return f"Flat{name}", inputs, params  # it works on all the axes from `axis` on, as one
     if name == "MeanVarianceNormalization" and opset < 9:
-        return "SampleNormalization", inputs, params  # its statistics are those of each sample, not of the batch
+        return "OldNormalization", inputs, params  # it has flags in place of axes
     if name == "Scan" and opset < 9:
         return "BatchedScan", inputs, params
     if name == "GridSample" and "mode" in params:

@@ -23,6 +23,25 @@ _VOCABULARIES = {"F", "Tensor", "ncnn", "onnx", "pnnx", "prim", "pt", "torch"}
 TYPE_ATTRIBUTES = {"to", "dtype", "output_datatype", "output_dtype"}
 # Attributes that levelling turns into pads, so that no rule sees them.
 RESOLVED_ATTRIBUTES = {"auto_pad", "output_shape"}
+_FILL = {"shape": None, "input_as_shape": 0, "extra_shape": None}
+# The attributes and defaults of operators that ONNX has retired or never had.
+RETIRED: dict[str, Params] = {
+    "Affine": {"alpha": 1.0, "beta": 0.0},
+    "ConstantFill": _FILL | {"value": 0.0, "dtype": "float32"},
+    "Crop": {"border": None, "scale": None},
+    "DynamicSlice": {},
+    "GivenTensorFill": _FILL | {"values": None},
+    "ImageScaler": {"scale": 1.0, "bias": None},
+    "Inverse": {},
+    "ParametricSoftplus": {"alpha": None, "beta": None},
+    "Scale": {"scale": 1.0},
+    "ScaledTanh": {"alpha": None, "beta": None},
+}
+_UNDECLARED: dict[str, Params] = RETIRED | {  # and of the old forms to which `opsets` gives names of their own
+    **{f"Flat{name}": {"axis": 1} for name in ("Softmax", "LogSoftmax", "Hardmax")},
+    "Aligned": {"op": None, "axis": 0},
+    "OldNormalization": {"across_channels": 0, "normalize_variance": 1},
+}
 
 
 def type_of(domain: str, name: str, overload: str = "") -> str:
@@ -75,12 +94,8 @@ def defaults_of(declared: Any) -> Params:
 
 
 def onnx_schema(name: str) -> Schema | None:
-    if name in ("FlatSoftmax", "FlatLogSoftmax", "FlatHardmax"):  # see `opsets`
-        return Schema(type=f"onnx.{name}", defaults={"axis": 1}, variadic=True)
-    if name == "Aligned":
-        return Schema(type="onnx.Aligned", defaults={"op": None, "axis": 0}, variadic=True)
     if not onnx.defs.has(name) and name != "BatchedScan":
-        return None
+        return Schema(type=f"onnx.{name}", defaults=_UNDECLARED[name], variadic=True) if name in _UNDECLARED else None
     declared: Any = onnx.defs.get_schema("Scan", 8) if name == "BatchedScan" else onnx.defs.get_schema(name)
     schema = Schema(
         type=f"onnx.{name}",
@@ -90,7 +105,7 @@ def onnx_schema(name: str) -> Schema | None:
         has_body=declared.has_function or declared.has_context_dependent_function,
         commutative=name in ("Add", "Mul"),
     )
-    if {"kernel_shape", "strides", "pads"} <= schema.defaults.keys():
+    if {"kernel_shape", "strides", "pads"} <= schema.defaults.keys() and name != "QLinearConv":  # it becomes a Conv
         is_pool = "ceil_mode" in schema.defaults
         schema.level = _level_transposed if name == "ConvTranspose" else _level_pool if is_pool else _level_window
     if name == "Einsum":

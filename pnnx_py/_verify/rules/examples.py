@@ -24,7 +24,7 @@ from ..._rewrite import pattern as terms
 from ..._rewrite.rule import Rule
 from ..._sizes.dims import Sym, substitute
 
-_OWN_KEYS = ("live", "outputs", "expect", "read_by", "because", "for_device", "for_release")
+_OWN_KEYS = ("live", "outputs", "expect", "read_by", "because", "for_device", "for_release", "exact")
 _MOST_POINTS = 2000
 
 
@@ -51,6 +51,8 @@ class Example:
         self.graph.target = target_for(self.values.get("for_device"), self.values.get("for_release"), fp16=False)
         with self.graph.deriving():
             self.root: Operator = self._operand(rule.pattern.root).producer
+            if self.values.get("exact"):
+                self.root.exact = True
             for call in rule.pattern.others:
                 self._call(call)
             for name in [*(rule.body.redefined or rule.outputs), *self.values.get("live", ())]:
