@@ -12,13 +12,11 @@ from .optimize.compute_sizes import compute_sizes
 from .optimize.merge_duplicates import merge_duplicates
 from .optimize.share_weights import share_weights
 from .optimize.slice_early import slice_early
-from .precision.keep_codes import keep_codes
 from .precision.mark_exact import mark_exact
 from .precision.pin_out_of_range import pin_out_of_range
 from .precision.widen_blobs import widen_blobs
 
 PASSES = (
-    Pass("keep_codes", keep_codes, required=True),
     RulePass("raise", "raise", ("raise",), required=True),
     RulePass("eliminate_maxpool_indices", "optimize", ("optimize/maxpool_indices",)),
     RulePass("simplify", "optimize", ("optimize/simplify",)),

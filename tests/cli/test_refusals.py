@@ -11,11 +11,9 @@ import pnnx_py
     [
         ("y = Bernoulli(x)", "no random numbers"),
         ("y = NonZero(x)", "depends on data"),
-        ("y, scale, zero = DynamicQuantizeLinear(x)", "refused for now"),
         ("n = Cast<to=7>(x) y = ConstantOfShape(n)", "known at conversion time"),
         ("n = Cast<to=7>(x) m = Squeeze(n) y = HannWindow(m)", "depends on data"),
         ("m = Squeeze(x) y = Range(m, m, m)", "depends on data"),
-        ("y = QLinearConv(x, x, x, x, x, x, x, x)", "refused for now"),
         ("like = Constant<value = float8e5m2 {0}>() y = CastLike(x, like)", "nothing like float8"),
         ("y = Shape<start=1>(x)", "no empty tensors"),
     ],

@@ -14,6 +14,7 @@ from ..._errors import ModelError, ShapeError, listing
 from ..._ir.graph import INPUT, Graph, Operand, Operator, Origin
 from ..._ir.schema import Params, find_schema
 from ..input_shapes import InputShapes
+from .exact_codes import mark_exact_codes
 from .file import array_of, dense_array_of
 from .functions import Closure, Functions, called_function, functions_of
 from .inputs import add_inputs
@@ -40,6 +41,7 @@ def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShap
     reader.fill(graph, model.graph.node, weights, [value.name for value in model.graph.output])
     for port in graph.inputs:
         port.params["name"] = readable(port.params["name"])
+    mark_exact_codes(graph)
     graph.functions = reader.function_body
     return graph
 

@@ -2,8 +2,8 @@
 
 import re
 
-from pnnx_py import Graph, Operator
-from pnnx_py._ir.precision import Precision
+from ..._ir.graph import Graph, Operator
+from ..._ir.precision import Precision
 
 _GIVES_CODES = re.compile(r"\.((Dynamic)?QuantizeLinear|QLinear\w+|ConvInteger|MatMulInteger|QGemm)$")
 _HANDS_CODES_ON = re.compile(
@@ -13,8 +13,8 @@ _HANDS_CODES_ON = re.compile(
 _HAS_WEIGHTS = re.compile(r"Conv|MatMul|Gemm|Attention|Einsum|LSTM|GRU|RNN|\.(If|Loop|Scan)$|^(?!onnx|com\.m|pnnx)")
 
 
-def keep_codes(graph: Graph) -> None:
-    """Codes that are outputs are exact, and so is all that leads to them. Runs on the nodes as they were read."""
+def mark_exact_codes(graph: Graph) -> None:
+    """Codes that are outputs are exact, and so is all that leads to them."""
     if not any(map(_GIVES_CODES.search, graph.types)):
         return
     # Without layers that integers would speed up, rounding is the model's work and not its price.
