@@ -15,8 +15,7 @@ from .._ir.graph import Operand
 from .._ir.schema import SCHEMAS, Schema, find_schema
 from .._sizes.dims import Undecided
 from . import values
-from .builtins import control, indices, quantised, ranges  # noqa: F401 (they register functions)
-from .builtins.functions import CONSTANTS, FUNCTIONS
+from .builtins import CONSTANTS, FUNCTIONS
 from .source import Text
 from .syntax import dotted_name, parse, resolve_type, without_weight_sigils
 from .values import Builder, Env
@@ -345,7 +344,7 @@ class Compiler:
             defined = self.definitions.find(name, self.where)
             return lambda env, arguments, keywords: defined(env[BUILDER], arguments, keywords)
         if name in self.functions:
-            run, builds = self.functions[name]
+            run, builds, _ = self.functions[name]
             if builds:
                 return lambda env, arguments, keywords: run(env[BUILDER], *arguments, **keywords)
             return lambda _, arguments, keywords: run(*arguments, **keywords)

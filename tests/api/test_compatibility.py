@@ -11,7 +11,7 @@ from support.models import rand
 import pnnx_py
 from pnnx_py._cli import cli
 from pnnx_py._ir.schema import SCHEMAS
-from pnnx_py._language.builtins.functions import FUNCTIONS
+from pnnx_py._language.builtins.registry import FUNCTIONS
 from pnnx_py._rewrite.library import builtin_definitions
 
 STORED = Path(__file__).parents[1] / "stored"

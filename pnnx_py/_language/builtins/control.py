@@ -1,7 +1,7 @@
-"""The functions with which rules unroll loops, inline subgraphs and open sequences."""
+"""Subgraphs, loops and sequences, which exist only while raising."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ... import _limits
@@ -9,11 +9,12 @@ from ..._errors import Declined, ShapeError
 from ..._ir.graph import Graph, Operand
 from ..._ops.sequence import SEQUENCE
 from ..values import Builder
-from .functions import building, define_function
+from .registry import building, define_function
 
 
 @building
 def inline(builder: Builder, body: Graph, *inputs: Any) -> tuple[Operand, ...]:
+    """Adds a copy of a subgraph that reads these inputs, and gives its results."""
     return builder.inline(body, inputs)
 
 
@@ -49,28 +50,20 @@ def unrolled(count: int) -> tuple[int, ...]:
 
 
 @define_function
-def iterate(step: Callable[..., Any], state: Any, items: Iterable[Any], *context: Any) -> tuple[Any, ...]:
-    """The states after each `step(state, item, *context)`, up to one that gives None."""
-    states = []
-    for item in items:
-        if (state := step(state, item, *context)) is None:
-            break
-        states.append(state)
-    return tuple(states)
-
-
-@define_function
 def is_sequence(x: Operand) -> bool:
+    """Whether it is a sequence, as `prim.ListConstruct(*xs)` makes, rather than a tensor."""
     return x.dtype == SEQUENCE
 
 
 @define_function
 def is_absent(x: Operand | None) -> bool:
+    """Whether it is an input that was left out, or an empty optional."""
     return x is None or (x.producer is not None and x.producer.type == "prim.Absent")
 
 
 @define_function
 def elements(x: Operand) -> tuple[Operand, ...]:
+    """The tensors of a sequence."""
     if not (x.producer and is_sequence(x)):
         raise ShapeError("a tensor is given in place of a sequence")
     return tuple(x.producer.operands)

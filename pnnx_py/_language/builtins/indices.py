@@ -1,4 +1,4 @@
-"""What rules can find out about a tensor of indices."""
+"""Indices: what can be found out about a tensor of positions."""
 
 import itertools
 from typing import Any
@@ -8,9 +8,9 @@ import numpy as np
 from ..._ir.graph import Operand
 from ..._ir.schema import Array
 from ..._sizes.constraints import at_least, unify
-from ..._sizes.dims import LARGEST_SIZE, Dim, Sym, bounds, minimum, product, respelled, substitute
+from ..._sizes.dims import LARGEST_SIZE, Dim, Sym, minimum, product, respelled, substitute
 from ..values import Builder
-from .functions import building, define_function
+from .registry import building, define_function
 
 
 @define_function
@@ -107,11 +107,6 @@ def cropped(end: Any) -> Any:
     at_least(crop, 0, "a crop")
     unify(whole, 1 - minimum(crop, 1), "the mark of an empty crop")
     return crop
-
-
-@define_function
-def upper_bound(size: Dim) -> Any:
-    return bounds(size)[1]
 
 
 @define_function

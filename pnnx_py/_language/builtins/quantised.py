@@ -1,4 +1,4 @@
-"""The functions with which rules read quantised models."""
+"""Quantised models: their codes and weights."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from ..._errors import ShapeError
 from ..._ir.graph import OUTPUT, Operand
 from ..._ir.schema import FLOAT, Array
 from ..._ir.storage import chunks, store
-from .functions import define_function
+from .registry import define_function
 
 
 @define_function

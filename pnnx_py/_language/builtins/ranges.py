@@ -1,10 +1,10 @@
-"""What is known of a tensor's elements, and of what becomes of them. Where little is known, the answer is "may"."""
+"""Values: what is known of the elements, and of what becomes of them. Where little is known, the answer is "may"."""
 
 from ..._analysis import uses
 from ..._analysis.ranges import span
 from ..._ir.graph import Operand
 from ..values import Builder
-from .functions import building
+from .registry import building
 
 
 @building
@@ -17,12 +17,6 @@ def lowest(builder: Builder, x: Operand) -> float:
 def highest(builder: Builder, x: Operand) -> float:
     """A number that no element lies above."""
     return span(builder.graph, x).high
-
-
-@building
-def never_negative(builder: Builder, x: Operand) -> bool:
-    """`lowest(x) >= 0`"""
-    return lowest(builder, x) >= 0
 
 
 @building

@@ -10,7 +10,8 @@ from ..._errors import Declined
 from ..._ir.graph import Graph, Operand
 from ..._ir.schema import Array
 from ..._language.builtins.control import speculate
-from ..._language.builtins.functions import building, sizes_
+from ..._language.builtins.registry import building
+from ..._language.builtins.tensors import sizes_
 from ..._language.values import Builder
 from ..._sizes.dims import Dim
 

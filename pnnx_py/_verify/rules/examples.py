@@ -12,7 +12,7 @@ import numpy as np
 from ..._errors import ShapeError, suggestion
 from ..._ir.graph import Graph, Operand, Operator
 from ..._ir.schema import FLOAT, Array, as_tuple, find_schema, plain
-from ..._language.builtins.functions import Function
+from ..._language.builtins.registry import Function
 from ..._language.expression import BUILDER, Compiler
 from ..._language.program import run
 from ..._language.source import Clause
