@@ -16,6 +16,7 @@ from .view import Piece, View
 
 
 def infer_layout(graph: Graph) -> None:
+    """Every operand gets a shape that a Mat can hold, with as few moves as it takes."""
     limit_broadcasts(graph)
     walk, inputs = _Walk(graph), list(graph.inputs)
     with graph.deriving():

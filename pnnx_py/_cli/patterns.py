@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from .._driver.pipeline import Pass, Pipeline
+from .._driver.pipeline import Pipeline, RulePass
 from .._errors import OptionError, PatternError, UnsupportedError, listing, suggestion
 from .._rewrite.library import builtin_folder, builtin_rules, pattern_files, user_rules
 from .options import PATH, Job, takes_job
@@ -14,16 +14,13 @@ _MOST_LISTED = 20
 
 @click.command()
 def passes() -> None:
-    """Lists the passes in the order in which they run. Those not required can be given to --disable-pass.
+    """Says what each pass does, in the order in which they run. Those not required can be given to --disable-pass.
 
     Example: pnnx-py passes
     """
     for step in Pipeline():
-        if isinstance(step, Pass):
-            does = f"{step.run.__module__}.{getattr(step.run, '__name__', '')}"
-        else:
-            does = f"rules of stage {step.stage}: {', '.join(step.places)}"
-        click.echo(f"{step.name:26} {'required' * step.required:9} {does}")
+        rules = f" (rules: {', '.join(step.places)})" if isinstance(step, RulePass) else ""
+        click.echo(f"{step.name:26} {'required' * step.required:9} {step.description}{rules}".rstrip())
 
 
 @click.group()

@@ -6,6 +6,7 @@ import copy
 import functools
 import importlib
 import importlib.metadata
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -31,6 +32,13 @@ class Pass:
     run: Callable[[Graph], object]
     required: bool = False
 
+    @property
+    def description(self) -> str:
+        """The first line of the function's docstring, or of its module's if that is named for it."""
+        module, name = inspect.getmodule(self.run), getattr(self.run, "__name__", self.name)
+        text = module.__doc__ if module and module.__name__.endswith(f".{name}") else None
+        return (text or self.run.__doc__ or "").strip().partition("\n")[0]
+
     @classmethod
     def from_match(cls, name: str, match: str, callback: Callable[[Match], Any]) -> Pass:
         """Calls back wherever the text matches. The callback returns the replacement, or None to decline."""
@@ -45,6 +53,7 @@ class Pass:
 
             rewrite(graph, RuleIndex([CallbackEntry(name, match, call_back)]))
 
+        run.__doc__ = callback.__doc__
         return cls(name, run)
 
 
@@ -56,6 +65,7 @@ class RulePass:
     stage: str
     places: tuple[str, ...]
     required: bool = False
+    description: str = ""
 
     def apply(self, graph: Graph, rules: RuleIndex) -> None:
         if self.stage == "raise":

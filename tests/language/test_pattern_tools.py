@@ -27,7 +27,20 @@ rule halve_tanh
 def test_passes_lists_the_pipeline():
     lines = pnnx("passes").stdout.splitlines()
     assert [line.split()[0] for line in lines] == pnnx_py.Pipeline().names
-    assert ["required" in line for line in lines] == [step.required for step in pnnx_py.Pipeline()]
+    assert [line.split()[1] == "required" for line in lines] == [step.required for step in pnnx_py.Pipeline()]
+    assert all(step.description and step.description in line for step, line in zip(pnnx_py.Pipeline(), lines))
+
+
+def test_a_pass_is_described_by_its_docstring():
+    def soften(_):
+        """Makes it leaky.
+
+        And more.
+        """
+
+    assert pnnx_py.Pass("a", soften).description == "Makes it leaky."
+    assert pnnx_py.Pass.from_match("b", "y = F.relu(x)", soften).description == "Makes it leaky."
+    assert pnnx_py.Pass("c", lambda _: None).description == ""
 
 
 def test_patterns_list_points_at_each_rule():
