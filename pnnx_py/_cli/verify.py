@@ -25,7 +25,7 @@ sample_option = click.option(
     "sources",
     multiple=True,
     metavar="[NAME=]PATH",
-    help="Real inputs: .npy or .npz files, or a folder of them.",
+    help="Real inputs: a photo, a .npy or .npz file, or a folder of them.",
 )
 python_option = click.option(
     "--python", metavar="COMMAND", help="Run ncnn through this Python, such as an emulator's or 'ssh board python3'."

@@ -26,7 +26,7 @@ class Bench:
         self.sources, self.runner = sources, runner
 
     def samples(self, manifest: Mapping[str, Any]) -> Samples:
-        return Samples(self.sources, manifest["inputs"])
+        return Samples(self.sources, manifest)
 
     @contextlib.contextmanager
     def network(self, graph: Graph, *, fp16: bool = False) -> Iterator[Network]:

@@ -130,7 +130,7 @@ def convert(
     declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
     try:
         with _with_samples(pipeline, sources, python) as whole:
-            return finished(graph, whole, observe)
+            conversion = finished(graph, whole, observe)
     except UnsupportedError as error:
         if graph.sizes.symbols and graph is not model:
             from .size_advice import fixing_advice
@@ -138,6 +138,11 @@ def convert(
             advice = fixing_advice(declared, graph.sizes, lambda shapes: finished(prepared(shapes), pipeline))
             error.advice = advice or error.advice
         raise
+    if sources:
+        from .._verify.model.samples import Samples
+
+        graph.notes += Samples(sources, conversion.manifest).notes
+    return conversion
 
 
 @contextlib.contextmanager

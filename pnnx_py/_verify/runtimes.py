@@ -26,7 +26,7 @@ def require(package: str) -> Any:
         return importlib.import_module(package)
     except ImportError as error:
         raise RunError(
-            f"checking numbers needs {package}, from the `verify` extra: pip install onnxruntime ncnn"
+            f"checking numbers needs {package}, from the `verify` extra: pip install onnxruntime ncnn pillow"
         ) from error
 
 

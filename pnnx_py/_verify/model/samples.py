@@ -1,9 +1,10 @@
-"""The user's samples: files, folders and arrays, fitted to a model's inputs and read one at a time."""
+"""The user's samples: files, folders, photos and arrays, fitted to a model's inputs and read one at a time."""
 
 import copy
 import functools
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import getitem, itemgetter
 from os import PathLike
@@ -14,14 +15,18 @@ import numpy as np
 
 from ..._errors import OptionError, listing, suggestion
 from ..._ir.schema import FLOAT, INT, Array
-from .sources import Source, named_files
+from .open_sizes import broken
+from .photos import PhotoInput
+from .sources import Source, is_photo, named_files
 
 Entry: TypeAlias = Mapping[str, Any]  # an input of the manifest
 
 
 class Sample(NamedTuple):
     label: str
-    feeds: dict[str, Array]  # by the names of the model's inputs, in the model's shapes
+    feeds: dict[
+        str, Array
+    ]  # by the names of the model's inputs, in the model's shapes; pixels, where the blob takes them
     optional: bool = False  # it may lie outside the model's domain, and is then left out
 
 
@@ -36,8 +41,10 @@ class Samples(Sequence[Sample]):
     """Each look-up reads its sample anew. `dtypes` has the types that the model declares, where they are known."""
 
     def __init__(
-        self, sources: Sequence[Source], entries: Sequence[Entry], dtypes: Mapping[str, np.dtype[Any]] | None = None
+        self, sources: Sequence[Source], manifest: Mapping[str, Any], dtypes: Mapping[str, np.dtype[Any]] | None = None
     ) -> None:
+        entries, self._manifest = manifest["inputs"], manifest
+        self._photos, self._strays = Counter[str](), list[Path]()
         self._entries = {entry["name"]: entry for entry in entries}
         self._names = {entry[key]: entry["name"] for key in ("blob", "name") for entry in entries}
         self._dtypes = {e["name"]: FLOAT if e["dtype"] == "float32" else INT for e in entries} | dict(dtypes or {})
@@ -58,22 +65,52 @@ class Samples(Sequence[Sample]):
             if name not in givers:
                 raise OptionError(f"{parts[0].label} has no array for the input {listing([name])}")
             feeds[name] = self._fitted(name, givers[name], sizes)
+        if rules := broken(self._manifest.get("assumes", ()), sizes):
+            given = ", ".join(f"{name}={size}" for name, size in sizes.items())
+            raise OptionError(f"{parts[0].label} has the sizes {given}, but the model needs {' and '.join(rules)}")
         return Sample(parts[0].label, feeds)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was done to the user's files, for the summary."""
+        notes = [f"{n} photo(s) for {listing([name])} were {self._photo(name)}" for name, n in self._photos.items()]
+        strays = listing([path.name for path in self._strays])
+        return notes + [f"left out {strays}: neither photos nor .npy or .npz files"] * bool(strays)
+
+    def check_varied(self) -> None:
+        """Calibration learns nothing from copies of one sample, or from blank ones. Reads only as far as it must."""
+        first, copies, blank = self[0], len(self) > 1, True
+        for sample in self:
+            copies &= all(np.array_equal(array, first.feeds[name]) for name, array in sample.feeds.items())
+            blank &= all((array == array.flat[0]).all() for array in sample.feeds.values())
+            if not copies and not (blank and any(array.size > 1 for array in sample.feeds.values())):
+                return
+        labels = listing([parts[0].label for parts in self._samples])
+        why = "all alike" if copies else "blank: each holds one number throughout"
+        raise OptionError(f"the samples {labels} are {why}; give real inputs that differ from one another")
 
     def _parts(self, sources: Sequence[Source], n: int) -> list[_Part]:
         source, label = sources[n], f"sample {n}"
         if isinstance(source, str | PathLike):
-            name, paths = named_files(source)
+            name, paths, strays = named_files(source)
+            self._strays += strays
             return [self._part(path.name, self._file_readers(path, name)) for path in paths]
         if isinstance(source, Mapping):
             return [self._part(label, {key: functools.partial(_item, sources, n, key) for key in source})]
         return [self._part(label, {"": functools.partial(_item, sources, n)})]
 
     def _file_readers(self, path: Path, name: str) -> dict[str, Callable[[], Any]]:
+        if is_photo(path):
+            if target := self._names.get(name or (min(self._entries) if len(self._entries) == 1 else "")):
+                self._photos[target] += 1
+            return {name: lambda: self._photo(str(target)).read(path)}
         if not zipfile.is_zipfile(path):
             return {name: functools.partial(_load, path)}
         keys = _load(path, list)
         return {key if len(keys) > 1 else name or key: functools.partial(_load, path, itemgetter(key)) for key in keys}
+
+    def _photo(self, name: str) -> PhotoInput:
+        return PhotoInput(self._entries[name], self._manifest)
 
     def _part(self, label: str, readers: Mapping[str, Callable[[], Any]]) -> _Part:
         """Arrays are named after inputs or their blobs. Those with other names, such as labels, are left out."""
@@ -99,9 +136,16 @@ class Samples(Sequence[Sample]):
         if array.ndim != len(shape) or wanted != list(array.shape):
             shown = wanted if array.ndim == len(shape) else shape
             raise OptionError(f"{subject} has the shape {list(given.shape)}, not {shown}")
+        if array.dtype.kind == "f" and not _is_finite_or_mask(array):
+            raise OptionError(f"{subject} is not finite in float32: it holds NaN, infinity or a number past 3.4e38")
         if array.dtype.kind not in "biuf" or (dtype.kind != "f" and (array.astype(dtype) != array).any()):
             raise OptionError(f"{subject} holds {array.dtype} values that do not fit {dtype}")
         return array.astype(dtype)
+
+
+def _is_finite_or_mask(array: Array) -> bool:
+    """An attention mask holds 0 and minus infinity."""
+    return bool((np.abs(array) <= np.finfo(FLOAT).max).all() or np.isin(array, (0, -np.inf)).all())
 
 
 def _grouped(columns: Iterable[list[_Part]]) -> Iterator[tuple[_Part, ...]]:
@@ -129,5 +173,5 @@ def _load(path: Path, pick: Callable[[Any], Any] = np.asarray) -> Any:
         with path.open("rb") as file:
             return pick(np.load(file))
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        why = getattr(error, "strerror", None) or "it is no .npy or .npz file of numbers"
+        why = getattr(error, "strerror", None) or "it is no photo, and no .npy or .npz file of numbers"
         raise OptionError(f"cannot read {path}: {why}") from error

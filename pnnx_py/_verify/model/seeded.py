@@ -18,7 +18,7 @@ def samples_for(reference: Reference, manifest: Entry, sources: Sequence[Source]
     """The user's, if there are any."""
     if not sources:
         return list(_seeded_samples(reference, manifest, seed))
-    return Samples(sources, manifest["inputs"], {entry["name"]: reference.dtype(entry) for entry in manifest["inputs"]})
+    return Samples(sources, manifest, {entry["name"]: reference.dtype(entry) for entry in manifest["inputs"]})
 
 
 def _seeded_samples(reference: Reference, manifest: Entry, seed: int) -> Iterator[Sample]:

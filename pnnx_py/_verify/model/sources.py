@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..._errors import OptionError
 from ..._ir.schema import Array
@@ -11,6 +11,13 @@ from ..._ir.schema import Array
 Source: TypeAlias = "str | PathLike[str] | Array | Mapping[str, Any]"
 Sources: TypeAlias = "Source | Iterable[Source]"
 _ARRAYS = (".npy", ".npz")
+_PHOTOS = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm")
+
+
+class Files(NamedTuple):
+    input: str  # or "", if none is named
+    paths: list[Path]
+    strays: list[Path]  # the folder's other files
 
 
 def sources_in(samples: "Sources | None") -> Sequence[Source]:
@@ -28,16 +35,26 @@ def sources_in(samples: "Sources | None") -> Sequence[Source]:
 
 
 def files_of(sources: Sequence[Source]) -> list[Path]:
-    return [path for source in sources if isinstance(source, str | PathLike) for path in named_files(source)[1]]
+    return [path for source in sources if isinstance(source, str | PathLike) for path in named_files(source).paths]
 
 
-def named_files(source: str | PathLike[str]) -> tuple[str, list[Path]]:
-    """The input that `[NAME=]PATH` names, if any, and its files."""
+def named_files(source: str | PathLike[str]) -> Files:
+    """What `[NAME=]PATH` stands for. A folder with no samples of its own, as in a data set, has its subfolders'."""
     name, sign, rest = source.partition("=") if isinstance(source, str) else ("", "", "")
     name, path = (name, Path(rest)) if sign and not Path(source).exists() else ("", Path(source))
     if not path.is_dir():
-        return name, [path]
-    visible = [file for file in sorted(path.iterdir()) if file.is_file() and not file.name.startswith(".")]
-    if files := [file for file in visible if file.suffix.lower() in _ARRAYS]:
-        return name, files
-    raise OptionError(f"the folder {path} has no samples: no .npy or .npz files")
+        return Files(name, [path], [])
+    for found in (path.glob("*"), path.rglob("*")):
+        shown = [file for file in found if not any(part[0] == "." for part in file.relative_to(path).parts)]
+        files = sorted(file for file in shown if file.is_file())
+        if samples := [file for file in files if _is_sample(file)]:
+            return Files(name, samples, [file for file in files if not _is_sample(file)])
+    raise OptionError(f"the folder {path} has no samples: no files that end in {', '.join(_ARRAYS + _PHOTOS)}")
+
+
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in _PHOTOS
+
+
+def _is_sample(path: Path) -> bool:
+    return path.suffix.lower() in _ARRAYS + _PHOTOS
