@@ -1,76 +1,69 @@
-"""The usage example that is written beside a converted model."""
+"""The usage script that is written beside a converted model."""
 
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from string import Template
 from typing import Any
 
 from .._ir.graph import Graph, Operand
 from .._sizes.dims import substitute
-
-_TEMPLATE = '''\
-"""Runs the converted model on ncnn. Needs only ncnn and numpy."""
-
-from pathlib import Path
-
-import ncnn
-import numpy as np
-
-HERE = Path(__file__).resolve().parent
+from .._sizes.reals import FUNCTIONS
 
 
-def load():
-    net = ncnn.Net()
-    if net.load_param(str(HERE / {param!r})) or net.load_model(str(HERE / {bin!r})):
-        raise RuntimeError("ncnn cannot load the model")
-    return net
-
-
-def feed(extractor, blob, array, dtype):
-    # A Mat borrows the array's memory and ignores its strides and type, so it gets a plain copy.
-    array = np.ascontiguousarray(array, dtype)
-    extractor.input(blob, ncnn.Mat(array).clone())
-
-
-def extract(extractor, blob):
-    status, mat = extractor.extract(blob)
-    if status:
-        raise RuntimeError(f"ncnn cannot compute {{blob}}")
-    return np.array(mat)
-
-
-def run(net, {arguments}):
-    """Takes and gives arrays in the shapes of the Mats."""
-    with net.create_extractor() as extractor:
-{feeds}
-        return [
-{extracts}
-        ]
-
-
-if __name__ == "__main__":
-    random = np.random.default_rng(0)
-    for output in run(load(), {samples}):
-        print(output.shape, output.ravel()[:8])
-'''
+def template(name: str) -> Template:
+    return Template((Path(__file__).with_name("templates") / name).read_text("utf-8"))
 
 
 def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -> str:
     """Names from the model appear only as Python literals."""
-    feeds, samples, extracts = [], [], []
-    for n, (port, entry) in enumerate(zip(graph.inputs, manifest["inputs"])):
-        blob = port.outputs[0]
-        feeds.append(f"feed(extractor, {entry['blob']!r}, in{n}, np.{entry['dtype']})  # {_about(entry, blob)}")
-        shape = substitute(blob.shape, manifest["sample_sizes"][0])
-        samples.append(f"random.random({shape})" if blob.dtype.kind == "f" else f"np.ones({shape})")
-    for port, entry in zip(graph.outputs, manifest["outputs"]):
-        extracts.append(f"extract(extractor, {entry['blob']!r}),  # {_about(entry, port.operands[0])}")
-    return _TEMPLATE.format(
-        param=param,
-        bin=bin,
-        arguments=", ".join(f"in{n}" for n in range(len(feeds))),
-        feeds="\n".join(" " * 8 + line for line in feeds),
-        extracts="\n".join(" " * 12 + line for line in extracts),
-        samples=", ".join(samples),
+    blobs = [port.outputs[0] for port in graph.inputs]
+    extras: list[str] = []  # the functions that only some models have
+    return template("script.py.in").substitute(
+        param=repr(param),
+        bin=repr(bin),
+        inputs=_listed(_port(entry, accepted_dtype(blob)) for entry, blob in zip(manifest["inputs"], blobs)),
+        outputs=_listed(_port(entry, entry["dtype"]) for entry in manifest["outputs"]),
+        assumes=_listed(map(repr, manifest["assumes"])),
+        functions=_listed((f"{name!r}: {_function(name)}" for name in functions_used(manifest)), "{}"),
+        extras="".join(f"\n\n{extra.strip()}\n" for extra in extras),
+        samples=", ".join(_sample(blob, manifest["sample_sizes"][0]) for blob in blobs),
     )
 
 
-def _about(entry: dict[str, Any], blob: Operand) -> str:
-    return f"{entry['name']!r}, as [{', '.join(map(str, blob.shape))}]"
+def accepted_dtype(blob: Operand) -> str:
+    """The type of the values that both the model's input and its Mat hold."""
+    if blob.dtype.kind not in "iub":
+        return "float32"
+    return blob.dtype.name if blob.dtype.itemsize < 4 else "int32"
+
+
+def functions_used(manifest: dict[str, Any]) -> list[str]:
+    """Those that the formulas for sizes call."""
+    formulas = [*manifest["assumes"], *(str(dim) for entry in manifest["outputs"] for dim in entry["shape"])]
+    return sorted({name for formula in formulas for name in re.findall(r"(\w+)\(", formula)})
+
+
+def _function(name: str) -> str:
+    if name in ("min", "max"):
+        return name
+    if name in ("floor", "ceil"):
+        return f"math.{name}"
+    return f"lambda *operands: np.{FUNCTIONS[name][0].__name__}(*np.float32(operands))"
+
+
+def _port(entry: dict[str, Any], dtype: str) -> str:
+    fields = [entry["name"], entry["blob"], dtype, entry["shape"], entry["mat_axes"]]
+    if count := entry.get("count"):
+        fields.append((count["blob"], count["axis"]))
+    return f"Port({', '.join(map(repr, fields))})"
+
+
+def _sample(blob: Operand, sizes: dict[str, int]) -> str:
+    shape = substitute(blob.shape, sizes)
+    return f"random.random({shape})" if blob.dtype.kind == "f" else f"np.ones({shape})"
+
+
+def _listed(items: Iterable[str], brackets: str = "[]") -> str:
+    lines = "".join(f"    {item},\n" for item in items)
+    return f"{brackets[0]}\n{lines}{brackets[1]}" if lines else brackets
