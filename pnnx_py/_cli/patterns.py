@@ -73,6 +73,17 @@ def table(paths: tuple[Path, ...]) -> None:
     click.echo(operator_table([*user_rules(paths), *builtin_rules()]).encode())
 
 
+@patterns.command()
+def builtins() -> None:
+    """Prints the functions, defines and operators that rules can call, with their signatures, as Markdown.
+
+    Example: pnnx-py patterns builtins > builtins.md
+    """
+    from .._driver.builtin_reference import builtin_reference
+
+    click.echo(builtin_reference().encode())
+
+
 @patterns.command("list")
 @click.argument("paths", nargs=-1, type=PATH)
 def list_(paths: tuple[Path, ...]) -> None:

@@ -1,4 +1,4 @@
-"""Subgraphs, loops and sequences, which exist only while raising."""
+"""Subgraphs, loops and sequences: these exist only while raising."""
 
 import itertools
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Lists and text. Neither can be changed, so these give new ones."""
+"""Lists and text: neither can be changed, so these give new ones."""
 
 import ast
 import functools

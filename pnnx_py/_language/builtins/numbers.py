@@ -1,4 +1,4 @@
-"""Numbers. `min`, `max`, `floor`, `ceil` and `divides` also take open sizes."""
+"""Numbers: `min`, `max`, `floor`, `ceil` and `divides` also take open sizes."""
 
 import functools
 import math

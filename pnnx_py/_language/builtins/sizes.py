@@ -1,4 +1,4 @@
-"""Open sizes. An assumption goes into the manifest, so state only what the model itself needs."""
+"""Open sizes: an assumption goes into the manifest, so state only what the model itself needs."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def static(value: Any) -> bool:
 
 @define_function
 def tells(blob: Operand, size: dims.Dim) -> bool:
-    """Whether a shape expression can work out the size from this blob alone."""
+    """Whether the size follows from the blob's shape alone: `[3,2*h]` tells `h`, and `[3,h//2]` does not."""
     try:
         return isinstance(size, int) or bool(SizeExpression([size], [blob.shape]))
     except Declined:

@@ -1,4 +1,4 @@
-"""Recognising a loop whose body is the cell of a recurrent layer. Keras exports its GRU and SimpleRNN that way."""
+"""Recurrent loops: recognising a body that is a recurrent cell. Keras exports its GRU and SimpleRNN that way."""
 
 import itertools
 from collections.abc import Sequence
