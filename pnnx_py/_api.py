@@ -1,6 +1,7 @@
 """The public API, which `pnnx_py` offers under its own name."""
 
 from . import _ncnn, _ops  # noqa: F401 (they register the schemas)
+from ._driver.checks import verify
 from ._driver.convert import Conversion, convert, load, save_ir
 from ._driver.pipeline import Pass, Pipeline, RulePass
 from ._errors import (
@@ -27,6 +28,7 @@ from ._ops.define import define_operator
 from ._rewrite.callback import Match
 from ._sizes.dims import Dim, Shape, Sym, bounds, exact_quotient, product
 from ._sizes.expression import SizeExpression
+from ._verify.model.verdict import Verdict
 
 __all__ = [
     "Conversion",
@@ -55,6 +57,7 @@ __all__ = [
     "Sym",
     "Trait",
     "UnsupportedError",
+    "Verdict",
     "bounds",
     "convert",
     "define_custom_layer",
@@ -67,4 +70,5 @@ __all__ = [
     "product",
     "save_ir",
     "to_text",
+    "verify",
 ]

@@ -1,24 +1,85 @@
-"""The checks that `convert` makes on request, before it writes anything."""
+"""Verification: of converted files, and of a conversion before it is written."""
+
+from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 
-from .._errors import RunError
+from .._errors import OptionError, RunError
 from .._ncnn.writer import layer_names
+from .._readers import Model
+from .._verify.model.manifests import manifest_for
 from .._verify.model.network import Network
 from .._verify.model.passes import Changed, PassChecker
 from .._verify.model.reference import Reference
 from .._verify.model.report import History, page
-from .._verify.model.runner import Python, Runner
-from .._verify.model.samples import Sample
+from .._verify.model.runner import Options, Python, Runner
+from .._verify.model.samples import Sample, Samples
 from .._verify.model.seeded import samples_for
+from .._verify.model.sources import Sources, files_of, sources_in
 from .._verify.model.verdict import Verdict, answered, compare, precision_of
-from .convert import Conversion
+from .._verify.runtimes import EXACT, STORAGE
+from .convert import Conversion, output_paths
+from .input_files import called, model_file
+from .output_files import write_together
+
+
+def verify(
+    model: Model,
+    converted: Conversion | str | PathLike[str] | None = None,
+    *,
+    weights: str | PathLike[str] | None = None,
+    samples: Sources | None = None,
+    input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    seed: int = 0,
+    precision: str | None = None,
+    defaults: bool = False,
+    vulkan: bool = False,
+    python: Python = None,
+    tolerance: float | None = None,
+    report: str | PathLike[str] | None = None,
+) -> Verdict:
+    """Compares a conversion or a `.param` file, by default the one beside the model, with the model."""
+    options, sources = _net_options(precision, defaults, vulkan), sources_in(samples)
+    reference, path = Reference(model), Path(model) if isinstance(model, str | PathLike) else None
+    with tempfile.TemporaryDirectory() as folder, Runner(python) as runner:
+        if isinstance(converted, Conversion):
+            param = converted.save(folder)[0]
+        elif converted is not None:
+            param = Path(converted)
+        elif path:
+            param = output_paths(path.parent, path.stem)[0]
+        else:
+            raise OptionError("a model in memory has no files beside it; give its conversion, or its .param file")
+        manifest = manifest_for(param, reference, input_shapes or {})
+        network = Network(param, Path(weights or param.with_suffix(".bin")), manifest, runner, options)
+        limits = precision_of(network) if tolerance is None else precision_of(network)._replace(tolerance=tolerance)
+        verdict = compare(reference, network, tried := samples_for(reference, manifest, sources, seed), limits)
+        if isinstance(tried, Samples):
+            verdict.findings[:0] = [f"note: {note}" for note in tried.notes]
+        if report:
+            history = _history(converted) if isinstance(converted, Conversion) else History()
+            inputs = called("a file being verified", [param, network.weights]) | called("a sample", files_of(sources))
+            text = page(path.name if path else "model", history, verdict, reference, network)
+            write_together({Path(report): text}, model_file(model) | inputs)
+    return verdict
+
+
+def _net_options(precision: str | None, defaults: bool, vulkan: bool) -> Options:
+    if defaults and precision:
+        raise OptionError("--defaults leaves the precision to ncnn; give it or --precision, not both")
+    if precision and precision not in STORAGE:
+        raise OptionError(f"the precision is one of {', '.join(STORAGE)}, not {precision!r}")
+    chosen = {} if defaults else {**EXACT, **dict.fromkeys(STORAGE[precision or "fp32"], True)}
+    return {**chosen, "use_vulkan_compute": vulkan}
 
 
 class Checks:
+    """What the `convert` command checks on request."""
+
     def __init__(self, model: Path, sources: Sequence[str], python: Python) -> None:
         self.model, self.reference, self._sources, self._python = model, Reference(model), sources, python
 

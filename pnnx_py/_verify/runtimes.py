@@ -19,6 +19,11 @@ _INEXACT = (
     "use_winograd_convolution",
 )
 EXACT: Mapping[str, bool | int] = {**dict.fromkeys(_INEXACT, False), "num_threads": 1}
+STORAGE = {
+    "fp32": (),
+    "fp16": ("use_fp16_packed", "use_fp16_storage", "use_fp16_arithmetic"),
+    "bf16": ("use_bf16_storage",),
+}
 
 
 def require(package: str) -> Any:
@@ -38,6 +43,7 @@ def run_onnx(
     options = runtime.SessionOptions()
     options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level, options.intra_op_num_threads = 4, 1
+    options.enable_cpu_mem_arena = False  # it would keep the memory of every tensor
     try:
         if values := [runtime.OrtValue.ortvalue_from_numpy(array) for array in (weights or {}).values()]:
             options.add_external_initializers(list(weights or {}), values)

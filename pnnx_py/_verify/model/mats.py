@@ -29,6 +29,22 @@ def to_mat(entry: Mapping[str, Any], tensor: Array) -> Array:
     return ordered.reshape(_mat_shape(entry, tensor.shape)).astype(entry["dtype"])
 
 
+def blobs_of(entry: Mapping[str, Any]) -> list[str]:
+    """An input's or output's blob, and that of its count if its length depends on data."""
+    return [entry["blob"], *([entry["count"]["blob"]] if entry.get("count") else [])]
+
+
+def from_mats(entry: Mapping[str, Any], mats: Mapping[str, Array], shape: Sequence[int]) -> Array:
+    """An output of this shape, but as long as its count says. A Mat cannot be empty, so at 0 it holds one filler."""
+    if not (count := entry.get("count")):
+        return from_mat(entry, mats[entry["blob"]], shape)
+    axis, length = count["axis"], mats[count["blob"]]
+    if length.size != 1 or not (length.item() >= 0 and length.item().is_integer()):
+        raise RunError(f"{count['blob']} holds no count, but {np.array2string(length.ravel(), threshold=4)}")
+    filled = from_mat(entry, mats[entry["blob"]], (*shape[:axis], max(int(length.item()), 1), *shape[axis + 1 :]))
+    return filled if length.item() else filled.take([], axis)
+
+
 def from_mat(entry: Mapping[str, Any], mat: Array, shape: Sequence[int]) -> Array:
     if entry["mat_axes"] is None:  # only the order of the elements is known
         if mat.size != math.prod(shape):

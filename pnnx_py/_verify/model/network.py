@@ -13,7 +13,7 @@ from ..._ir.schema import Array
 from ..._ir.text.lines import MAGIC
 from ..._ncnn.writer import FP16_TAG
 from ..runtimes import EXACT
-from .mats import to_mat
+from .mats import blobs_of, to_mat
 from .runner import Fault, Options, Result, Runner, Summary
 from .summaries import nothing
 
@@ -68,8 +68,8 @@ class Network:
         if rows[1][1] != (counts := [str(len(layers)), str(len(made))]):
             raise Fault(f"{self.param} has {counts[0]} layers and {counts[1]} blobs, not {' and '.join(rows[1][1])}")
         for entry in (*self.manifest["inputs"], *self.manifest["outputs"]):
-            if entry["blob"] not in made:
-                raise Fault(f"{self.param} has no blob {listing([entry['blob']])} for {listing([entry['name']])}")
+            if missing := [blob for blob in blobs_of(entry) if blob not in made]:
+                raise Fault(f"{self.param} has no blob {listing(missing)} for {listing([entry['name']])}")
         return layers
 
     def _layer(self, line: int, words: list[str]) -> Layer:
@@ -86,7 +86,7 @@ class Network:
 
     def outputs(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """Takes the model's inputs by name, and gives the output Mats by blob. Raises `Fault`."""
-        blobs = [entry["blob"] for entry in self.manifest["outputs"]]
+        blobs = [blob for entry in self.manifest["outputs"] for blob in blobs_of(entry)]
         return {result.blob: result.value for result in self.stream(feeds, blobs)}
 
     def stream(

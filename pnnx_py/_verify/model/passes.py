@@ -77,7 +77,7 @@ class PassChecker:
     def _raised_wrongly(self, graph: Graph) -> str:
         """The first operand that differs from the tensor that it is named after, constants included."""
         operands = [x for operator in graph for x in operator.operands if x.name in self._reference.producers]
-        want = self._reference.run(self._sample.feeds, [x.name for x in operands])
+        want = self._reference.run(self._sample.model_feeds, [x.name for x in operands])
         for x in operands:
             if (error := relative_error(self._value(x), want[x.name])) > FP32.tolerance:
                 origin = self._reference.origin(x.name)

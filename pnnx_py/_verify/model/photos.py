@@ -19,12 +19,12 @@ class PhotoInput:
     """An input of the manifest, seen as a picture."""
 
     def __init__(self, entry: Mapping[str, Any], manifest: Mapping[str, Any]) -> None:
-        self._entry, self._shape = entry, entry["shape"]
+        self._shape = entry["shape"]
         self._assumes, self._valid_sizes = manifest.get("assumes", ()), (manifest.get("sample_sizes") or [{}])[0]
         self._takes_pixels = "pixels" in entry or entry["dtype"] != "float32"
-        if len(self._shape) not in (2, 3, 4) or (len(self._shape) == 4 and channel_axis(self._shape) is None):
+        self._channel_axis = channel_axis(entry)
+        if len(self._shape) not in (2, 3, 4) or (len(self._shape) == 4 and self._channel_axis is None):
             raise OptionError(f"{listing([entry['name']])} has the shape {self._shape}, which holds no photo")
-        self._channel_axis = channel_axis(self._shape)
         self._sides = [self._shape[axis] for axis in range(len(self._shape)) if axis != self._channel_axis][-2:]
 
     def __str__(self) -> str:
@@ -63,20 +63,21 @@ class PhotoInput:
         return sizes
 
 
-def channel_axis(shape: list[Any]) -> int | None:
+def channel_axis(entry: Mapping[str, Any]) -> int | None:
     """Channels come just before the rows or after the columns. Colour is likelier than grey, and grey than open."""
+    shape, counts = entry["shape"], [len(entry["pixels"]["mean"])] if "pixels" in entry else [3, 4, 1]
     axes = [len(shape) - 3, len(shape) - 1] if len(shape) >= 3 else []
-    found = [axis for channels in (3, 4, 1) for axis in axes if shape[axis] == channels]
+    found = [axis for channels in counts for axis in axes if shape[axis] == channels]
     return next(iter(found), 1 if len(shape) == 4 and isinstance(shape[1], str) else None)
 
 
-def normalised(entry: Mapping[str, Any], feed: Array) -> Array:
+def normalised(entry: Mapping[str, Any], pixels: Array) -> Array:
     """What the model itself takes, where the converted files take pixels."""
-    if not (pixels := entry.get("pixels")):
-        return feed
-    axis = channel_axis(entry["shape"]) or 0
-    values = (np.moveaxis(feed, axis, -1) - np.asarray(pixels["mean"], FLOAT)) / np.asarray(pixels["std"], FLOAT)
-    return np.asarray(np.moveaxis(values[..., ::-1] if pixels.get("swap_rb") else values, -1, axis))
+    recipe, axis = entry["pixels"], channel_axis(entry) or 0
+    values = (np.moveaxis(pixels, axis, -1) - np.asarray(recipe["mean"], FLOAT)) / np.asarray(recipe["std"], FLOAT)
+    if recipe.get("swap_rb"):
+        values[..., [0, 2]] = values[..., [2, 0]]
+    return np.asarray(np.moveaxis(values, -1, axis))
 
 
 def _opened(path: Path, side: int) -> Any:

@@ -12,7 +12,8 @@ from ..._errors import ModelError, listing
 from ..._ir.fold import computing_dtype
 from ..._ir.graph import Origin
 from ..._ir.schema import FLOAT, INT, Array
-from ..._readers.onnx.file import array_of, dtype_of, load_model
+from ..._readers import Model, open_model
+from ..._readers.onnx.file import array_of, dtype_of
 from ..._readers.onnx.graph import captured_names, origin_of
 from ..._readers.onnx.schema import TYPE_ATTRIBUTES
 from ..runtimes import run_onnx
@@ -24,8 +25,10 @@ _IR_VERSION = 10  # onnxruntime rejects versions that it does not know; the late
 class Reference:
     """It computes in fp32, as ncnn does, whatever floats the model has: onnxruntime lacks kernels for the others."""
 
-    def __init__(self, path: Path) -> None:
-        self._model = load_model(path)
+    def __init__(self, model: Model) -> None:
+        self._model = onnx.ModelProto()
+        original, path = open_model(model)
+        self._model.CopyFrom(original)
         graph = self._model.graph
         self._model.ir_version = _IR_VERSION
         _hoist_constants(graph)
@@ -106,15 +109,15 @@ def _moved(array: Array, noise: float, random: np.random.Generator) -> Array:
     return np.where(array == np.rint(array), array, array * (1 + noise * random.standard_normal(array.shape, FLOAT)))
 
 
-def _detach(tensor: onnx.TensorProto, path: Path) -> Array:
-    array = np.asarray(array_of(tensor, path), FLOAT)
+def _detach(tensor: onnx.TensorProto, path: Path | None) -> Array:
+    array: Array = np.require(array_of(tensor, path), FLOAT, ["ALIGNED"])
     stub = onnx.TensorProto(name=tensor.name, dims=tensor.dims, data_type=tensor.FLOAT, data_location=tensor.EXTERNAL)
     stub.external_data.add(key="location", value="memory")
     tensor.CopyFrom(stub)
     return array
 
 
-def _make_fp32(message: Any, path: Path, detached: Collection[str]) -> None:
+def _make_fp32(message: Any, path: Path | None, detached: Collection[str]) -> None:
     """Also brings the external data of small tensors inside."""
     if isinstance(message, onnx.TensorProto):
         if message.name not in detached and (message.data_type in _OTHER_FLOATS or message.external_data):

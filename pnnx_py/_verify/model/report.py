@@ -17,7 +17,7 @@ from .verdict import Verdict
 
 _REPEATS = 3
 _AS_SHIPPED = {"num_threads": 1}
-_WIDTH, _HEIGHT, _LEFT, _TOP = 900, 200, 64, 10
+_WIDTH, _HEIGHT, _LEFT, _TOP = 900, 200, 88, 10  # on the left, room for a label such as "0.00058 ms"
 _DECADES = range(-8, 2)
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -65,7 +65,7 @@ def page(title: str, history: History, verdict: Verdict, reference: Reference, n
     parts = [
         _HEAD + _element("title", f"{title} on ncnn"),
         _element("h1", title),
-        _element("p", verdict.conclusion, "good" if verdict.matches else "bad"),
+        _element("p", verdict.conclusion, "good" if verdict.matches and not verdict.overflows else "bad"),
         _element("pre", "\n".join(verdict.findings)) if verdict.findings else "",
         f"<ul>{''.join(_element('li', fact) for fact in history.facts)}</ul>",
         "<h2>Inputs and outputs</h2>",
@@ -79,11 +79,10 @@ def page(title: str, history: History, verdict: Verdict, reference: Reference, n
 
 
 def _layer_sections(history: History, verdict: Verdict, reference: Reference, network: Network) -> list[str]:
-    if not verdict.rows:
+    if not (sample := verdict._sample):
         return []
-    sample = max(verdict.rows, key=lambda row: row.verdict == "MISMATCH").sample
     try:
-        errors = Trace(reference, network, sample.feeds).errors
+        errors = Trace(reference, network, sample).errors
         timed = dataclasses.replace(network, options=_AS_SHIPPED)
         runs = [{r.blob: r for r in timed.stream(sample.feeds, timed.makers, nothing)} for _ in range(_REPEATS)]
     except RunError as error:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import getitem, itemgetter
 from os import PathLike
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,10 +17,11 @@ import numpy as np
 from ..._errors import OptionError, listing, suggestion
 from ..._ir.schema import FLOAT, INT, Array
 from .open_sizes import broken
-from .photos import PhotoInput
+from .photos import PhotoInput, normalised
 from .sources import Source, is_photo, named_files
 
 Entry: TypeAlias = Mapping[str, Any]  # an input of the manifest
+Types: TypeAlias = Mapping[str, np.dtype[Any]]  # by input
 
 
 class Sample(NamedTuple):
@@ -28,6 +30,16 @@ class Sample(NamedTuple):
         str, Array
     ]  # by the names of the model's inputs, in the model's shapes; pixels, where the blob takes them
     optional: bool = False  # it may lie outside the model's domain, and is then left out
+    normalised: Mapping[str, Array] = MappingProxyType({})  # for the inputs whose blobs take pixels
+
+    @property
+    def model_feeds(self) -> dict[str, Array]:
+        """What the model itself takes."""
+        return {**self.feeds, **self.normalised}
+
+
+def normalised_feeds(feeds: Mapping[str, Array], entries: Iterable[Entry], dtypes: Types) -> dict[str, Array]:
+    return {e["name"]: normalised(e, feeds[e["name"]]).astype(dtypes[e["name"]]) for e in entries if "pixels" in e}
 
 
 class _Part(NamedTuple):
@@ -40,9 +52,7 @@ class _Part(NamedTuple):
 class Samples(Sequence[Sample]):
     """Each look-up reads its sample anew. `dtypes` has the types that the model declares, where they are known."""
 
-    def __init__(
-        self, sources: Sequence[Source], manifest: Mapping[str, Any], dtypes: Mapping[str, np.dtype[Any]] | None = None
-    ) -> None:
+    def __init__(self, sources: Sequence[Source], manifest: Mapping[str, Any], dtypes: Types | None = None) -> None:
         entries, self._manifest = manifest["inputs"], manifest
         self._photos, self._strays = Counter[str](), list[Path]()
         self._entries = {entry["name"]: entry for entry in entries}
@@ -68,7 +78,7 @@ class Samples(Sequence[Sample]):
         if rules := broken(self._manifest.get("assumes", ()), sizes):
             given = ", ".join(f"{name}={size}" for name, size in sizes.items())
             raise OptionError(f"{parts[0].label} has the sizes {given}, but the model needs {' and '.join(rules)}")
-        return Sample(parts[0].label, feeds)
+        return Sample(parts[0].label, feeds, normalised=normalised_feeds(feeds, self._entries.values(), self._dtypes))
 
     @property
     def notes(self) -> list[str]:
@@ -127,7 +137,8 @@ class Samples(Sequence[Sample]):
 
     def _fitted(self, name: str, part: _Part, sizes: dict[str, int]) -> Array:
         """The array in the model's type and shape. A batch axis of 1 may be missing, as it is in a Mat."""
-        shape, dtype, given = self._entries[name]["shape"], self._dtypes[name], np.asarray(part.readers[name]())
+        entry, given = self._entries[name], np.asarray(part.readers[name]())
+        shape, dtype = entry["shape"], FLOAT if "pixels" in entry else self._dtypes[name]
         subject = f"in {part.label}, {listing([name])}"
         if not given.size:
             raise OptionError(f"{subject} is empty: it has the shape {list(given.shape)}")

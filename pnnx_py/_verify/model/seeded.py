@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..._errors import OptionError
+from ..._ir.schema import FLOAT
+from .open_sizes import broken
 from .reference import Reference
-from .samples import Entry, Sample, Samples
+from .samples import Entry, Sample, Samples, Types, normalised_feeds
 from .sources import Source
 
 _KEEP_VALUES = re.compile("Cast|Concat|Expand|Flatten|Identity|Reshape|Slice|Split|(S|Uns)queeze|Tile|Transpose|Where")
@@ -16,21 +19,25 @@ _KEEP_VALUES = re.compile("Cast|Concat|Expand|Flatten|Identity|Reshape|Slice|Spl
 
 def samples_for(reference: Reference, manifest: Entry, sources: Sequence[Source], seed: int = 0) -> Sequence[Sample]:
     """The user's, if there are any."""
-    if not sources:
-        return list(_seeded_samples(reference, manifest, seed))
-    return Samples(sources, manifest, {entry["name"]: reference.dtype(entry) for entry in manifest["inputs"]})
+    dtypes = {entry["name"]: reference.dtype(entry) for entry in manifest["inputs"]}
+    return Samples(sources, manifest, dtypes) if sources else list(_seeded_samples(reference, manifest, dtypes, seed))
 
 
-def _seeded_samples(reference: Reference, manifest: Entry, seed: int) -> Iterator[Sample]:
+def _seeded_samples(reference: Reference, manifest: Entry, dtypes: Types, seed: int) -> Iterator[Sample]:
     """Floats in [0, 1), which nearly every model takes, at each sample size; then floats of both signs."""
     random, sizes = np.random.default_rng(seed), manifest.get("sample_sizes") or [{}]
     for signed, size in [*((False, size) for size in sizes), (True, sizes[0])]:
+        if rules := broken(manifest.get("assumes", ()), size):
+            raise OptionError(f"the files cannot be tried at these sizes; they need {' and '.join(rules)}")
         feeds = {}
         for entry in manifest["inputs"]:
-            shape, dtype = [size.get(dim, dim) for dim in entry["shape"]], reference.dtype(entry)
-            feeds[entry["name"]] = np.asarray(_draw(reference, entry["name"], dtype, shape, random, signed), dtype)
-        label = [f"{name}={value}" for name, value in size.items()]
-        yield Sample(" ".join(["normal" if signed else "uniform", *label]), feeds, optional=signed)
+            name, shape = entry["name"], [size.get(dim, dim) for dim in entry["shape"]]
+            if "pixels" in entry:
+                feeds[name] = random.integers(0, 256, shape).astype(FLOAT)
+            else:
+                feeds[name] = np.asarray(_draw(reference, name, dtypes[name], shape, random, signed), dtypes[name])
+        label = " ".join(["normal" if signed else "uniform", *(f"{name}={value}" for name, value in size.items())])
+        yield Sample(label, feeds, signed, normalised_feeds(feeds, manifest["inputs"], dtypes))
 
 
 def _draw(

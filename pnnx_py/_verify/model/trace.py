@@ -1,7 +1,7 @@
 """Following one sample through the layers, to find where ncnn first leaves the ONNX model."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,21 +10,27 @@ from ..._readers.onnx.graph import origin_of
 from ..compare import relative_error
 from .network import Layer, Network
 from .reference import Reference
+from .runner import Result
+from .samples import Sample
 
 _REORDERING = ("Concat", "Flip", "Permute", "PixelShuffle", "Reorg", "ShuffleChannel")
 _MOST_SHOWN = 6
+BATCH_BYTES = 1 << 28
 
 
 class Trace:
     """The manifest says which ONNX tensor a blob holds, but not in what order, so values are compared sorted."""
 
-    def __init__(self, reference: Reference, network: Network, feeds: Mapping[str, Array]) -> None:
+    def __init__(self, reference: Reference, network: Network, sample: Sample) -> None:
+        feeds = sample.feeds
         self._reference, self._makers = reference, {blob: layer for layer in network.layers for blob in layer.outputs}
         named = network.manifest.get("tensors", {}) | {e["blob"]: e["name"] for e in network.manifest["outputs"]}
         self._tensors = {b: name for b, name in named.items() if name in reference.producers and name not in feeds}
-        want = reference.run(feeds, list(self._tensors.values()))
-        results = network.stream(feeds, self._tensors.keys() & network.makers.keys())
-        self.errors = {blob: _sorted_error(mat, want[self._tensors[blob]]) for blob, mat, *_ in results}
+        self.errors: dict[str, float] = {}
+        for mats in _batches(network.stream(feeds, self._tensors.keys() & network.makers.keys())):
+            want = reference.run(sample.model_feeds, [self._tensors[blob] for blob in mats])
+            self.errors |= {blob: _sorted_error(mat, want[self._tensors[blob]]) for blob, mat in mats.items()}
+            del want
 
     def explain(self, blobs: Collection[str], tolerance: float) -> list[str]:
         """Where the trouble with these output blobs starts."""
@@ -62,7 +68,22 @@ class Trace:
         return [layer for layer in sorted(found.values()) if layer.type not in ("Input", "Split")]
 
 
+def _batches(results: Iterable[Result]) -> Iterator[dict[str, Array]]:
+    """All of a model's blobs together can take gigabytes. Each batch is emptied when the next is asked for."""
+    batch, size = dict[str, Array](), 0
+    for blob, mat, *_ in results:
+        batch[blob], size = mat, size + mat.nbytes
+        if size >= BATCH_BYTES:
+            yield batch
+            batch.clear()
+            size = 0
+    if batch:
+        yield batch
+
+
 def _sorted_error(got: Array, want: Array) -> float:
+    if not np.size(want):  # a Mat holds filler
+        return 0.0
     return relative_error(np.sort(got, None), np.sort(want, None)) if got.size == np.size(want) else math.inf
 
 
