@@ -6,11 +6,12 @@ import numpy as np
 
 from pnnx_py import Graph, Operand, SizeExpression, Sym
 from pnnx_py._ncnn.layers.enums import Outside, Sample
+from pnnx_py._ncnn.manifest import mat_dtype
 
 
 def read_integers(graph: Graph) -> None:
     for port in graph.inputs:
-        if (blob := port.outputs[0]).dtype.kind in "iu":
+        if mat_dtype(blob := port.outputs[0]) == "int32":
             port.exact = True
             with graph.deriving(port):
                 graph.replace(blob, _as_floats(graph, blob), same_dtype=False)

@@ -9,6 +9,8 @@ from .settle import MAT_AXES
 
 def mat_axes(port: Operator, shape: Shape) -> list[list[int]]:
     """A leading batch of 1 is dropped. Past four axes, other unit axes go too, and then neighbours are merged."""
+    if "mean" in port.params:
+        return _image_axes(shape, channels_last=port.params.get("channels_first", False))
     order = list(range(len(shape)))
     if port.params.get("channels_first"):
         if len(shape) < 3:
@@ -25,3 +27,13 @@ def mat_axes(port: Operator, shape: Shape) -> list[list[int]]:
         n = open_sizes.index(min(open_sizes))
         groups[n : n + 2] = [groups[n] + groups[n + 1]]
     return groups
+
+
+def _image_axes(shape: Shape, *, channels_last: bool) -> list[list[int]]:
+    """`from_pixels` gives three axes, also for a grey image. Several images get a fourth."""
+    rank = len(shape)
+    if rank == 2:
+        return [[], [0], [1]]
+    image = [rank - 1, rank - 3, rank - 2] if channels_last else range(rank - 3, rank)
+    batch = [axis for axis in range(rank - 3) if shape[axis] != 1]
+    return [batch] * bool(batch) + [[axis] for axis in image]

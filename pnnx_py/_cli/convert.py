@@ -24,10 +24,26 @@ def parse_blob_names(_: click.Context, __: click.Parameter, texts: tuple[str, ..
     return dict(text.rpartition("=")[::2] for text in texts)
 
 
+def parse_levels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[float]]:
+    pairs = [text.rpartition("=")[::2] for text in texts]
+    if len(dict(pairs)) < len(pairs):
+        raise click.BadParameter("it is given twice for one input")
+    try:
+        return {name: [float(level) for level in levels.split(",")] for name, levels in pairs}
+    except ValueError:
+        raise click.BadParameter("expected [NAME=]R,G,B or one number, such as 127.5") from None
+
+
+levels_option = functools.partial(click.option, multiple=True, callback=parse_levels, metavar="[NAME=]R,G,B")
+
+
 @click.command(short_help="Convert an ONNX model or a .pnnx.param to ncnn.")
 @takes_job
 @click.option("--output-dir", type=PATH, help="Where the files go. By default, beside the model.")
 @click.option("--channels-first", multiple=True, metavar="NAME", help="Make this NHWC input or output a [c,h,w] Mat.")
+@levels_option("--mean", help="Take pixels from 0 to 255, as from_pixels gives them, and subtract this.")
+@levels_option("--std", help="Take pixels likewise, and divide by this after subtracting the mean.")
+@click.option("--swap-rb", is_flag=True, help="Take pixels likewise, and give the model BGR for RGB.")
 @click.option(
     "--blob-name",
     "blob_names",

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from .._driver.convert import Conversion
-from .._ncnn.manifest import ports_of
+from .._ncnn.manifest import pixels_text, ports_of
 
 _WIDEST_ALIGNED = 50
 _LONGEST_SIZE = 20
@@ -55,6 +55,7 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
         [
             *(f"wrote {path} ({path.stat().st_size:,} bytes)" for path in paths),
             *table(rows),
+            *(f"{e['blob']} takes {pixels_text(e['pixels'])}" for e in manifest["inputs"] if "pixels" in e),
             f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
             f"needs ncnn {manifest['ncnn_version']} or newer",
             *[f"assumes {', '.join(manifest['assumes'])}"] * bool(manifest["assumes"]),

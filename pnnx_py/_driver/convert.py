@@ -22,6 +22,7 @@ from .._verify.model.sources import Source, Sources, files_of, sources_in
 from .input_files import called, model_file
 from .output_files import Contents, write_together
 from .pipeline import Pipeline
+from .pixels import PerInput, with_pixels
 from .ports import name_blobs, put_channels_first
 
 if TYPE_CHECKING:
@@ -97,6 +98,9 @@ def convert(
     start_at: Sequence[str] = (),
     end_at: Sequence[str] = (),
     channels_first: Iterable[str] = (),
+    mean: PerInput = None,
+    std: PerInput = None,
+    swap_rb: bool = False,
     blob_names: Mapping[str, str] | None = None,
     keep_names: bool = False,
     fp16: bool = False,
@@ -108,7 +112,7 @@ def convert(
     observe: Callable[[str, Graph], object] | None = None,
 ) -> Conversion:
     """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
-    pipeline = pipeline or Pipeline()
+    pipeline = with_pixels(pipeline or Pipeline(), mean, std, swap_rb)
     channels_first, sources = _names(channels_first), sources_in(samples)
 
     def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:

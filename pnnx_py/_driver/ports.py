@@ -27,6 +27,15 @@ def name_blobs(graph: Graph, names: Mapping[str, str], keep_names: bool) -> None
         port.params["blob"] = blob
 
 
+def input_named(graph: Graph, name: str) -> Operator:
+    """By the model's name or, failing that, as `in0`."""
+    names = [port.params["name"] for port in graph.inputs]
+    known = {f"in{n}": port for n, port in enumerate(graph.inputs)} | dict(zip(names, graph.inputs))
+    if name not in known:
+        raise OptionError(f"the model has no input {name!r}, only {listing(names)}{suggestion(name, names)}")
+    return known[name]
+
+
 def _kept_names(graph: Graph) -> dict[Operator, str]:
     """A blob has one name, so an output that repeats an input or another output gets a suffix."""
     ports = [*graph.inputs, *graph.outputs]

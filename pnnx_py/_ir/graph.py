@@ -149,6 +149,7 @@ class Graph:
         self.stage = Stage.READ
         self.sizes = Sizes()
         self.notes: list[str] = []
+        self.metadata: Mapping[str, str] = {}  # the model's own, such as the names of its classes
         self.types: set[str] = set()  # of all the operators that it has held
         self.fired: Counter[str] = Counter()  # rewrites, by rule
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin

@@ -9,6 +9,7 @@ from .releases import release_needed
 from .writer import blob_names
 
 FORMAT = 1
+PIXEL_TYPES = {1: "GRAY", 3: "RGB", 4: "RGBA"}  # by the number of channels
 _SAMPLE_ELEMENTS = 200_000
 
 
@@ -24,6 +25,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
             "shape": named_sizes(shape),
             "mat_axes": [list(group) for group in port.params["mat_axes"]],
             "batch_axis": None,
+            **({"pixels": _pixels(**port.params)} if "mean" in port.params else {}),
         }
 
     return {
@@ -34,6 +36,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
         "custom_layers": custom_layers(graph),
         "assumes": graph.sizes.conditions(),
         "sample_sizes": sample_sizes(graph),
+        "metadata": dict(graph.metadata),
         "tensors": {
             name: x.name
             for x, name in blobs.items()
@@ -42,8 +45,18 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
     }
 
 
+def _pixels(*, mean: tuple[float, ...], std: tuple[float, ...], swap_rb: bool, **_: Any) -> dict[str, Any]:
+    return {"mean": list(mean), "std": list(std), "swap_rb": swap_rb}
+
+
+def pixels_text(pixels: dict[str, Any]) -> str:
+    """What an input with these `pixels` in the manifest takes."""
+    return f"pixels from 0 to 255, as from_pixels gives them for PIXEL_{PIXEL_TYPES[len(pixels['mean'])]}"
+
+
 def mat_dtype(model_input: Operand) -> str:
-    return "int32" if model_input.dtype.kind in "iu" else "float32"
+    takes_pixels = model_input.producer and "mean" in model_input.producer.params
+    return "int32" if model_input.dtype.kind in "iu" and not takes_pixels else "float32"
 
 
 def sample_sizes(graph: Graph) -> list[dict[str, int]]:

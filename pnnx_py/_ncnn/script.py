@@ -9,6 +9,7 @@ from typing import Any
 from .._ir.graph import Graph, Operand
 from .._sizes.dims import substitute
 from .._sizes.reals import FUNCTIONS
+from .manifest import mat_dtype
 
 
 def template(name: str) -> Template:
@@ -33,7 +34,7 @@ def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -
 
 def accepted_dtype(blob: Operand) -> str:
     """The type of the values that both the model's input and its Mat hold."""
-    if blob.dtype.kind not in "iub":
+    if blob.dtype.kind != "b" and mat_dtype(blob) == "float32":
         return "float32"
     return blob.dtype.name if blob.dtype.itemsize < 4 else "int32"
 

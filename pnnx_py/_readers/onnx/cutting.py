@@ -56,6 +56,7 @@ class Dataflow:
         model, whole = self.model, self.model.graph
         part = onnx.ModelProto(ir_version=model.ir_version, opset_import=model.opset_import, functions=model.functions)
         part.graph.name = whole.name
+        part.metadata_props.extend(model.metadata_props)
         part.graph.input.extend(
             [*inputs.values(), *(v for n, v in self.inputs.items() if n in kept and n not in inputs)]
         )

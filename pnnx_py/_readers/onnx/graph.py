@@ -42,6 +42,7 @@ def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShap
     for port in graph.inputs:
         port.params["name"] = readable(port.params["name"])
     mark_exact_codes(graph)
+    graph.metadata = {readable(entry.key): readable(entry.value) for entry in model.metadata_props}
     graph.functions = reader.function_body
     return graph
 
