@@ -12,6 +12,7 @@ from .optimize.compute_sizes import compute_sizes
 from .optimize.merge_duplicates import merge_duplicates
 from .optimize.share_weights import share_weights
 from .optimize.slice_early import slice_early
+from .precision.choose_precision import choose_precision
 from .precision.mark_exact import mark_exact
 from .precision.pin_out_of_range import pin_out_of_range
 from .precision.widen_blobs import widen_blobs
@@ -75,6 +76,7 @@ PASSES = (
     Pass("layout", infer_layout, required=True),
     Pass("merge_duplicate_moves", merge_duplicates),
     Pass("mark_exact", mark_exact, required=True),
+    Pass("choose_precision", choose_precision, required=True),
     RulePass("lower", "lower", ("lower",), required=True, description="Core operators become ncnn layers."),
     RulePass(
         "finish",

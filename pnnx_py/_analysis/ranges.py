@@ -12,25 +12,13 @@ from .._ir.graph import Graph, Operand, Operator
 from .._ir.storage import extremes
 from .._ir.traits import ANYTHING, Span, Trait
 from .._sizes.dims import bounds
+from .dataflow import forward
 
 _WIDEST_WRAPPING = 2  # bytes of an integer type
 
 
 def span(graph: Graph, x: Operand) -> Span:
-    known: dict[Operand, Span] = graph.analyses.setdefault(span, {})
-    if x.value is not None:
-        return _of_constant(x)
-    pending = [x]
-    with np.errstate(all="ignore"):
-        while x not in known:
-            y = pending[-1]
-            sources = _sources(y.producer)
-            if waiting := [source for source in sources if source.value is None and source not in known]:
-                pending += waiting
-            elif pending.pop() not in known:
-                inputs = [known.get(source) or _of_constant(source) for source in sources]
-                known[y] = _fitted(_computed(y, inputs), y.dtype) if y.descriptor else ANYTHING
-    return known[x]
+    return forward(x, graph.analyses.setdefault(span, {}), _sources, _span_from)
 
 
 def transferred(y: Operand, inputs: list[Span]) -> Span:
@@ -42,8 +30,16 @@ def transferred(y: Operand, inputs: list[Span]) -> Span:
     return result if isinstance(result, Span) else result[source.outputs.index(y)]
 
 
-def _sources(operator: Operator | None) -> list[Operand]:
-    return operator.operands if operator and operator.schema and operator.schema.span else []
+def _sources(y: Operand) -> list[Operand]:
+    source = y.producer
+    return source.operands if source and source.schema and source.schema.span else []
+
+
+def _span_from(y: Operand, inputs: list[Span]) -> Span:
+    if y.value is not None:
+        return _of_constant(y)
+    with np.errstate(all="ignore"):
+        return _fitted(_computed(y, inputs), y.dtype) if y.descriptor else ANYTHING
 
 
 def _computed(y: Operand, inputs: list[Span]) -> Span:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .graph import Operator
 
 DEVICES = ("arm", "x86", "vulkan")
+PRECISIONS = ("auto", "fp32")
 _CPUS = ("arm", "x86")
 
 
@@ -22,6 +23,7 @@ class Target:
     device: str | None = None
     release: int | None = None  # of ncnn; by default the newest
     fp16: bool = False  # weights are stored in half precision
+    fp32: bool = False  # every layer computes in fp32, whatever the app's options are
 
     def __post_init__(self) -> None:
         if self.device not in (None, *DEVICES):

@@ -17,6 +17,8 @@ class Trait(enum.Flag):
     STEP = enum.auto()
     # It mixes many elements by weights or statistics. One NaN or infinity spoils them all, so no model feeds it one.
     MIXES = enum.auto()
+    # It averages many elements by weights that it computes, as attention does.
+    BLENDS = enum.auto()
     # Its result grows with the number of its terms.
     ACCUMULATES = enum.auto()
     # It may make very large or very small numbers of ordinary ones, as exp does.

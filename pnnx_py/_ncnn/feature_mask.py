@@ -27,4 +27,4 @@ _MASKS = {
 
 
 def mask_for(precision: Precision) -> int:
-    return sum(_MASKS[demand] for demand in precision)
+    return sum(mask for demand, mask in _MASKS.items() if demand in precision)

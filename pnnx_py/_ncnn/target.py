@@ -3,10 +3,11 @@
 import datetime
 import functools
 from dataclasses import dataclass
+from typing import Any
 
 from .._errors import OptionError
 from .._ir.graph import Operator
-from .._ir.target import Target
+from .._ir.target import PRECISIONS, Target
 from .._rewrite.dispatch import RuleIndex
 from .._rewrite.library import builtin_rules
 from .._rewrite.rule import Rule
@@ -43,5 +44,8 @@ class Release(Target):
         return [rule for rule in rules if any(rule.matches(operator))]
 
 
-def target_for(device: str | None, release: int | None, *, fp16: bool) -> Target:
-    return Target(device=device, fp16=fp16) if release is None else Release(device=device, release=release, fp16=fp16)
+def target_for(device: str | None, release: int | None, *, fp16: bool, precision: str = "auto") -> Target:
+    if precision not in PRECISIONS:
+        raise OptionError(f"the precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
+    facts: dict[str, Any] = {"device": device, "fp16": fp16, "fp32": precision == "fp32"}
+    return Target(**facts) if release is None else Release(release=release, **facts)

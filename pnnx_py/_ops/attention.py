@@ -36,7 +36,7 @@ def _keys(query: Operand, key: Operand, *_: Operand | None, **__: Any) -> Any:
 
 
 @define_operator(
-    "F.scaled_dot_product_attention", _attended, flops=_multiply_adds, traits=Trait.NONE, span=_blend, terms=_keys
+    "F.scaled_dot_product_attention", _attended, flops=_multiply_adds, traits=Trait.BLENDS, span=_blend, terms=_keys
 )
 def attention(query: Array, key: Array, value: Array, attn_mask: Array | None = None, *, scale: float) -> Any:
     """The mask is added to the scores. Neighbouring heads share a key and a value if there are fewer of those."""

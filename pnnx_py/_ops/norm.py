@@ -14,7 +14,7 @@ from .._sizes.dims import product
 from . import spans
 from .define import along, axis, define_operator, expect, like_input
 
-_norm = partial(define_operator, flops=lambda y, *_, **__: product(y.shape), traits=Trait.MIXES)
+_norm = partial(define_operator, flops=lambda y, *_, **__: product(y.shape), traits=Trait.MIXES | Trait.COMPRESSES)
 
 
 def _fitted(x: Operand, dim: int, vectors: tuple[Operand | None, ...]) -> Descriptor:

@@ -48,7 +48,7 @@ def _recurrent(type_: str, cell: Cell, gates: int, states: int) -> None:
         unify(x.shape[1], w.shape[2], "the input's features and the weights")
         return [Descriptor(FLOAT, shape) for shape in [(x.shape[0], directions * hidden), *[state] * states]]
 
-    @define_operator(type_, infer, flops=_flops, traits=Trait.MIXES)
+    @define_operator(type_, infer, flops=_flops, traits=Trait.MIXES | Trait.COMPRESSES)
     def evaluate(
         input: Array,
         weight_ih: Array,

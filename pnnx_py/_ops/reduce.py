@@ -48,7 +48,7 @@ _ALONG_ONE_AXIS: Any = {"spell": {"dim": axis}, "layout": along(), "flops": _inp
 
 _reduction("torch.sum", np.sum, symbolic=True, **_SUM)
 _reduction("torch.prod", np.prod, symbolic=True, traits=Trait.EXPANDS, span=spans.unbounded)
-_reduction("torch.mean", np.mean, traits=Trait.LINEAR | Trait.KEEPS_INFINITY, span=spans.first)
+_reduction("torch.mean", np.mean, traits=Trait.LINEAR | Trait.KEEPS_INFINITY, span=spans.first, terms=_terms)
 _reduction("torch.amax", _extreme(np.max, -np.inf), symbolic=True, traits=Trait.LINEAR, span=spans.first)
 _reduction("torch.amin", _extreme(np.min, np.inf), symbolic=True, traits=Trait.LINEAR, span=spans.first)
 

@@ -1,6 +1,7 @@
 """Values: what is known of the elements, and of what becomes of them. Where little is known, the answer is "may"."""
 
 from ..._analysis import uses
+from ..._analysis import magnitudes
 from ..._analysis.ranges import span
 from ..._ir.graph import Operand
 from ..values import Builder
