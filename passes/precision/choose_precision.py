@@ -5,7 +5,7 @@ from collections import defaultdict
 from pnnx_py import Graph, Operator, Trait, bounds
 from pnnx_py._analysis.magnitudes import magnitude
 from pnnx_py._analysis.sensitivity import Loss, fragile_operators
-from pnnx_py._ir.precision import FP16_MAX, WINOGRAD_GAIN, Precision
+from pnnx_py._ir.precision import FP16_MAX, HEADROOM, WINOGRAD_GAIN, Precision
 
 # The most terms that fp16 adds up within about 1%. Like terms stall a sum; the signs of trained weights cancel errors.
 _MOST_AVERAGED, _MOST_BLENDED, _MOST_WEIGHTED = 256, 1024, 16384
@@ -45,7 +45,7 @@ def _for_sums(operator: Operator) -> Precision:
 def _overflows_winograd(graph: Graph, conv: Operator) -> bool:
     x, weight, *_ = conv.operands
     applies = weight.shape[2:] == (3, 3) and conv.params["stride"] == (1, 1) and not conv.exact
-    return applies and magnitude(graph, x) * WINOGRAD_GAIN > FP16_MAX
+    return applies and magnitude(graph, x) * WINOGRAD_GAIN > FP16_MAX / HEADROOM
 
 
 def _explain(graph: Graph, fragile: dict[Operator, Loss]) -> None:

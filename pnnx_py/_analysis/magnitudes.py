@@ -25,7 +25,8 @@ _PEAK_OVER_MEAN = 4  # among weights
 
 def magnitude(graph: Graph, x: Operand) -> float:
     """Of the largest finite elements."""
-    return forward(x, graph.analyses.setdefault(magnitude, {}), _sources, partial(_estimated, graph))
+    known: dict[Operand, float] = graph.analyses.setdefault(magnitude, {})
+    return known.get(x) or forward(x, known, _sources, partial(_estimated, graph))
 
 
 def _sources(y: Operand) -> list[Operand]:
@@ -72,7 +73,8 @@ def _unmixed(graph: Graph, y: Operand, operator: Operator, sizes: list[float]) -
 
 
 def _within(certain: Span, size: float) -> Span:
-    return Span(*(min(max(end, certain.low), certain.high) for end in (-size, size)))
+    low, high = (min(max(end, certain.low), certain.high) for end in (-size, size))
+    return Span(low, high)
 
 
 def _least_terms(operator: Operator) -> float:

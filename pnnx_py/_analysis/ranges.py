@@ -18,7 +18,8 @@ _WIDEST_WRAPPING = 2  # bytes of an integer type
 
 
 def span(graph: Graph, x: Operand) -> Span:
-    return forward(x, graph.analyses.setdefault(span, {}), _sources, _span_from)
+    known: dict[Operand, Span] = graph.analyses.setdefault(span, {})
+    return known.get(x) or forward(x, known, _sources, _span_from)
 
 
 def transferred(y: Operand, inputs: list[Span]) -> Span:

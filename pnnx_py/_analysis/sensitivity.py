@@ -56,7 +56,7 @@ def fragile_operators(graph: Graph) -> dict[Operator, Loss]:
 def is_light(operator: Operator) -> bool:
     """Whether it does a few operations for each element, which cost little more in fp32."""
     if Trait.MIXES in operator.traits:
-        return 0 < bounds(operator.terms)[1] <= _FEW_TERMS
+        return bool(0 < bounds(operator.terms)[1] <= _FEW_TERMS)
     return Trait.BLENDS not in operator.traits
 
 

@@ -10,7 +10,7 @@ import click
 from .._driver.convert import input_files, ir_paths, ncnn_files, output_paths
 from .._driver.output_files import Contents, check_outputs, write_together
 from .._ir.graph import Graph
-from .._ir.target import DEVICES
+from .._ir.target import DEVICES, PRECISIONS
 from .._ir.text.graphs import to_text
 from .._readers import stem_of
 from .display import progress, summary
@@ -54,6 +54,12 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
 )
 @click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
+@click.option(
+    "--precision",
+    type=click.Choice(PRECISIONS),
+    default="auto",
+    help="With fp32, every layer computes in fp32, whatever the app's options are.",
+)
 @click.option("--target", type=click.Choice(DEVICES), help="Choose the layers that are fastest on this kind of device.")
 @click.option("--ncnn-version", type=int, metavar="YYYYMMDD", help="Use only what this ncnn release has.")
 @click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime, and exit with 3 if they differ.")

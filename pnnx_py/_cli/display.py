@@ -13,6 +13,7 @@ from .._ncnn.manifest import pixels_text, ports_of
 
 _WIDEST_ALIGNED = 50
 _LONGEST_SIZE = 20
+_UNCHECKED = "activations were not checked for fp16, which phones compute in; give real inputs with --sample to check"
 
 
 @contextlib.contextmanager
@@ -60,5 +61,6 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
             f"needs ncnn {manifest['ncnn_version']} or newer",
             *[f"assumes {', '.join(manifest['assumes'])}"] * bool(manifest["assumes"]),
             *(f"note: {note}" for note in graph.notes),
+            *[_UNCHECKED] * (not graph.is_measured and not graph.target.fp32),
         ]
     )

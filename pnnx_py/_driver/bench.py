@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from .._ir.graph import Graph
+from .._ir.precision import FP16_MAX, HEADROOM, Precision
 from .._ncnn.legality import check_legal
 from .._ncnn.manifest import manifest_of
 from .._ncnn.writer import layer_names, param_text, write_weights
 from .._verify.model.network import Network
-from .._verify.model.overflow import FP16_MAX, overflowing
+from .._verify.model.overflow import overflowing
 from .._verify.model.runner import Runner
 from .._verify.model.samples import Samples
 from .._verify.model.sources import Source
-
-_HEADROOM = 4  # for inputs that are larger than the samples
 
 
 class Bench:
@@ -40,12 +39,14 @@ class Bench:
             yield Network(param, weights, manifest_of(graph), self.runner)
 
     def pin_overflows(self, graph: Graph) -> None:
-        """A pass, for a graph that is complete but for the widening of blobs."""
+        """What comes near the limit of fp16 on the samples is protected. It measures the very layers that ship."""
         layers = {name: layer for layer, name in layer_names(graph).items()}
         with self.network(graph) as network:
-            found = overflowing(network, self.samples(network.manifest), FP16_MAX / _HEADROOM)
-        for layer in found:
-            layers[layer.name].exact = True
-        if named := [layers[layer.name] for layer in found if layer.type != "Split"]:
-            reach = f"on the samples they reach {max(found.values()):.3g}"
-            graph.notes.append(f"{len(named)} layer(s) compute in fp32, starting at {named[0]}: {reach}")
+            found = overflowing(network, self.samples(network.manifest), FP16_MAX / HEADROOM)
+        for layer, overflow in found.items():
+            layers[layer.name].precision |= overflow.cure
+        for cure, effect in {Precision.FP32: "compute in fp32", Precision.NO_WINOGRAD: "avoid Winograd"}.items():
+            if cured := [layer for layer in found if found[layer].cure == cure and layer.type != "Split"]:
+                reach = f"on the samples they reach {max(found[layer].size for layer in cured):.3g}"
+                graph.notes.append(f"{len(cured)} layer(s) {effect}, starting at {layers[cured[0].name]}: {reach}")
+        graph.is_measured = True

@@ -104,6 +104,7 @@ def convert(
     blob_names: Mapping[str, str] | None = None,
     keep_names: bool = False,
     fp16: bool = False,
+    precision: str = "auto",
     target: str | None = None,
     ncnn_version: int | None = None,
     samples: Sources | None = None,
@@ -120,7 +121,7 @@ def convert(
         put_channels_first(graph, channels_first)
         if blob_names or keep_names:
             name_blobs(graph, blob_names or {}, keep_names)
-        graph.target = target_for(target, ncnn_version, fp16=fp16)
+        graph.target = target_for(target, ncnn_version, fp16=fp16, precision=precision)
         return graph
 
     def finished(graph: Graph, pipeline: Pipeline, observe: Callable[[str, Graph], object] | None = None) -> Conversion:

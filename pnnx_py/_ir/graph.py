@@ -155,6 +155,7 @@ class Graph:
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin
         self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
         self.target = Target()
+        self.is_measured = False  # whether its activations were checked on samples
         self.watch: Callable[[Any, Operand, Operand], None] | None = None  # sees a rule, a result and its replacement
         self.waives: Callable[[Any], bool] = lambda _: False  # sees each guard that fails, and may let it pass
         self.analyses: dict[object, Any] = {}  # what each has found during the pass under way

@@ -1,7 +1,6 @@
 """Values: what is known of the elements, and of what becomes of them. Where little is known, the answer is "may"."""
 
-from ..._analysis import uses
-from ..._analysis import magnitudes
+from ..._analysis import magnitudes, uses
 from ..._analysis.ranges import span
 from ..._ir.graph import Operand
 from ..values import Builder
@@ -18,6 +17,12 @@ def lowest(builder: Builder, x: Operand) -> float:
 def highest(builder: Builder, x: Operand) -> float:
     """A number that no element lies above."""
     return span(builder.graph, x).high
+
+
+@building
+def magnitude(builder: Builder, x: Operand) -> float:
+    """An estimate of its largest finite elements: 1, unless constants or long sums have scaled it."""
+    return magnitudes.magnitude(builder.graph, x)
 
 
 @building

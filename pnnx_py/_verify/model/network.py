@@ -11,6 +11,7 @@ import numpy as np
 from ..._errors import ModelError, listing
 from ..._ir.schema import Array
 from ..._ir.text.lines import MAGIC
+from ..._ncnn.feature_mask import FEATURE_MASK, Without
 from ..._ncnn.writer import FP16_TAG
 from ..runtimes import EXACT
 from .mats import blobs_of, to_mat
@@ -24,7 +25,21 @@ class Layer(NamedTuple):
     name: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    pinned: bool  # to fp32, by its feature mask
+    words: tuple[str, ...]  # its parameters, as written
+
+    @property
+    def params(self) -> dict[str, str]:
+        return dict(word.partition("=")[::2] for word in self.words)
+
+    @property
+    def without(self) -> Without:
+        mask = self.params.get(str(FEATURE_MASK), "")
+        return Without(int(mask) if mask.isdecimal() else 0)
+
+    @property
+    def pinned(self) -> bool:
+        """To fp32."""
+        return Without.FP16_STORAGE in self.without
 
     def __str__(self) -> str:
         return f"{self.type} {listing([self.name])} (line {self.line})"
@@ -76,8 +91,7 @@ class Network:
         if len(words) < 4 or not all(map(str.isdecimal, words[2:4])) or len(words) < 4 + sum(map(int, words[2:4])):
             raise Fault(f"line {line} of {self.param} is not a layer with its blobs")
         middle, end = 4 + int(words[2]), 4 + int(words[2]) + int(words[3])
-        pinned = any(word[:3] == "31=" and word[3:].isdecimal() and int(word[3:]) & 2 for word in words[end:])
-        return Layer(line, words[0], words[1], tuple(words[4:middle]), tuple(words[middle:end]), pinned)
+        return Layer(line, words[0], words[1], tuple(words[4:middle]), tuple(words[middle:end]), tuple(words[end:]))
 
     @cached_property
     def makers(self) -> dict[str, Layer]:
