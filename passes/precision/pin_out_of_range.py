@@ -12,15 +12,11 @@ _SCALARS = {"ncnn.BinaryOp": ["b"], "ncnn.Power": ["scale", "shift"]}
 def pin_out_of_range(graph: Graph) -> None:
     """A layer with a number that fp16 cannot hold stays in fp32, and so do the readers of such a table."""
     for layer in graph:
-        if layer.schema and not layer.exact and _largest_number(layer) > FP16_MAX:
+        if any(FP16_MAX < abs(layer.params[name] or 0) < math.inf for name in _SCALARS.get(layer.type, ())):
             layer.exact = True
-        if layer.exact and layer.type == "ncnn.MemoryData" and _largest_number(layer) > FP16_MAX:
+        if layer.type == "ncnn.MemoryData" and max(layer.peaks, default=0) > FP16_MAX:
+            layer.exact = True
             _pin_readers(layer)
-
-
-def _largest_number(layer: Operator) -> float:
-    scalars = (layer.params[name] for name in _SCALARS.get(layer.type, ()))
-    return max([*layer.peaks, *(abs(value) for value in scalars if value and math.isfinite(value))], default=0)
 
 
 def _pin_readers(layer: Operator) -> None:

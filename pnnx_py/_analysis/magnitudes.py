@@ -38,8 +38,12 @@ def _estimated(graph: Graph, y: Operand, sizes: list[float]) -> float:
         return (y.value.size and peak(y.value)) or ORDINARY
     if y.dtype.kind != "f" or not (y.producer and sizes):
         return span(graph, y).peak if y.dtype.itemsize <= 2 else ORDINARY
-    if Trait.MIXES in y.producer.traits:
+    if Trait.MIXES in (traits := y.producer.traits):
         return _mixed(y.producer, sizes)
+    if Trait.MOVES in traits:
+        return max(sizes) if y.producer.schema and y.producer.schema.variadic else sizes[0]
+    if not y.producer.params and all(size == ORDINARY for size in sizes):
+        return ORDINARY
     certain = span(graph, y)
     if AS_IF_INFINITE <= certain.peak < math.inf and span(graph, y.producer.operands[0]).infinite:
         return certain.peak  # infinities that were clamped

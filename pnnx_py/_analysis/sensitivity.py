@@ -5,20 +5,23 @@ is fragile. Both stop at convolutions and the like, which are costly in fp32, un
 """
 
 import enum
-from collections import defaultdict
+import functools
+from collections.abc import Iterable
 
-from .._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
+from .._ir.graph import OUTPUT, Graph, Operand, Operator
 from .._ir.precision import FP16_LEAST, FP16_MAX, HEADROOM
-from .._ir.traits import Trait
+from .._ir.traits import Span, Trait
 from .._sizes.dims import bounds
 from .magnitudes import AS_IF_INFINITE, magnitude
-from .ranges import span
+from .ranges import span, transferred
 
 _FEW_TERMS = 4  # A product of so few is arithmetic on coordinates.
+_SHORT_SUM = 64
 _LARGE_SHIFT = 4
+_EPSILON = 1e-12
 
 
-class Loss(enum.IntFlag):
+class Loss(enum.Flag):
     NONE = 0
     LARGE = enum.auto()  # its magnitude is too large
     SMALL = enum.auto()  # its magnitude is too small
@@ -29,25 +32,23 @@ class Loss(enum.IntFlag):
     POSITION = enum.auto()  # its rounding error, however ordinary, moves a sampling point
 
 
-_NOTHING, _RANGE = Loss.NONE, Loss.OVERFLOW | Loss.UNDERFLOW
+_NOTHING, _RANGE, _MAGNITUDE = Loss.NONE, Loss.OVERFLOW | Loss.UNDERFLOW, Loss.LARGE | Loss.SMALL
 
 
 def fragile_operators(graph: Graph) -> dict[Operator, Loss]:
     """Those that make or read a fragile value, in order, each with what fp16 would do to it."""
     operators = list(graph)
-    risks: dict[Operand, Loss] = {}
+    risks = {y: Loss.DIGITS for port in graph.inputs for y in port.outputs}
     for operator in operators:
-        risks |= {x: _risks_of_constant(graph, x) for x in operator.operands if x.value is not None}
-        risks |= {y: _risks(graph, operator, y, risks) for y in operator.outputs}
-    needs, found = defaultdict[Operand, Loss](lambda: _NOTHING), {}
+        if operator.schema:
+            _add_risks(graph, operator, risks)
+    fragile: dict[Operand, Loss] = {}
+    found = {}
     for operator in reversed(operators):
-        lost = wanted = _NOTHING
-        for y in operator.outputs:
-            lost, wanted = lost | (risks[y] & needs[y]), wanted | needs[y]
+        lost = wanted = _union(fragile.get(y) for y in operator.outputs)
         for position, x in enumerate(operator.operands):
-            need = _needs(graph, operator, position, wanted)
-            needs[x] |= need
-            lost |= risks[x] & need & (Loss.LARGE | Loss.SMALL if x.value is not None else need)
+            if loss := _loss(graph, operator, position, risks.get(x, _NOTHING), wanted):
+                fragile[x], lost = fragile.get(x, _NOTHING) | loss, lost | loss
         if lost and operator.schema:
             found[operator] = lost
     return dict(reversed(found.items()))
@@ -55,9 +56,29 @@ def fragile_operators(graph: Graph) -> dict[Operator, Loss]:
 
 def is_light(operator: Operator) -> bool:
     """Whether it does a few operations for each element, which cost little more in fp32."""
-    if Trait.MIXES in operator.traits:
+    if Trait.MIXES in (traits := operator.traits):
         return bool(0 < bounds(operator.terms)[1] <= _FEW_TERMS)
-    return Trait.BLENDS not in operator.traits
+    return Trait.BLENDS not in traits
+
+
+def _union(losses: Iterable[Loss | None]) -> Loss:
+    return functools.reduce(Loss.__or__, filter(None, losses), _NOTHING)
+
+
+def _add_risks(graph: Graph, operator: Operator, risks: dict[Operand, Loss]) -> None:
+    """Operands that risk nothing, as most do, are left out."""
+    for x in (*operator.operands, *operator.outputs):
+        if (x.value is not None or x.producer is operator) and (loss := _out_of_range(graph, x)):
+            risks[x] = loss
+    if not is_light(operator):
+        return
+    inherited = _union(map(risks.get, operator.operands))
+    if any(x.value is None and Loss.DIGITS not in risks.get(x, _NOTHING) for x in operator.operands):
+        inherited &= ~Loss.DIGITS
+    for y in operator.outputs:
+        loss = Loss.DIGITS if y.dtype.kind != "f" else _risks_of_elements(graph, operator, y, inherited)
+        if loss:
+            risks[y] = risks.get(y, _NOTHING) | loss
 
 
 def _out_of_range(graph: Graph, x: Operand) -> Loss:
@@ -67,54 +88,55 @@ def _out_of_range(graph: Graph, x: Operand) -> Loss:
     return Loss.SMALL if size < FP16_LEAST else _NOTHING
 
 
-def _risks_of_constant(graph: Graph, x: Operand) -> Loss:
-    risks = _out_of_range(graph, x)
-    return risks | Loss.DIGITS | (Loss.UNDERFLOW if risks == Loss.SMALL else _NOTHING)
-
-
-def _risks(graph: Graph, operator: Operator, y: Operand, known: dict[Operand, Loss]) -> Loss:
-    risks, traits = _out_of_range(graph, y), operator.traits
-    if y.dtype.kind != "f" or operator.type == INPUT:
-        return risks | Loss.DIGITS | Loss.POSITION
-    if not is_light(operator):
-        return risks
-    inherited, shared = _NOTHING, Loss.DIGITS
-    for x in operator.operands:
-        inherited, shared = inherited | known[x], shared & known[x]
-    risks |= shared | Loss.POSITION
+def _risks_of_elements(graph: Graph, operator: Operator, y: Operand, inherited: Loss) -> Loss:
+    traits = operator.traits
     if Trait.MOVES in traits:
-        return risks | (inherited & (_RANGE | Loss.SPIKE))
-    certain = span(graph, y)
-    if Trait.EXPANDS in traits:
-        risks |= _RANGE
-    elif Trait.LINEAR in traits and Trait.COMPRESSES not in traits:
+        return inherited and inherited & ~_MAGNITUDE
+    if not (inherited or operator.params or Trait.EXPANDS in traits):
+        return _NOTHING
+    risks, certain = inherited & Loss.DIGITS, span(graph, y)
+    if Trait.LINEAR in traits and Trait.COMPRESSES not in traits:
         risks |= inherited & _RANGE
-    if Trait.POLE in traits and Trait.LINEAR not in traits and Loss.UNDERFLOW in inherited and certain.high > FP16_MAX:
+    if Trait.ACCUMULATES in traits:
+        risks |= Loss.OVERFLOW if bounds(operator.terms)[1] > _SHORT_SUM else _NOTHING
+    elif Trait.EXPANDS in traits:
+        risks |= _RANGE
+    if Loss.SMALL in inherited or certain.least:  # an epsilon, or a floor
+        risks |= Loss.UNDERFLOW
+    if Trait.POLE in traits and Loss.UNDERFLOW in inherited and _spikes(operator, y):
         risks |= Loss.SPIKE
     if certain.least >= FP16_LEAST:
         risks &= ~Loss.UNDERFLOW
-    elif certain.least:
-        risks |= Loss.UNDERFLOW
     return risks & ~(Loss.OVERFLOW | Loss.SPIKE) if certain.peak <= FP16_MAX else risks
 
 
+def _spikes(operator: Operator, y: Operand) -> bool:
+    """As a reciprocal does, but not a logarithm, nor a quotient, whose dividend is as small as its divisor."""
+    return len(operator.operands) == 1 and transferred(y, [Span(_EPSILON, _EPSILON)]).peak > FP16_MAX
+
+
+def _loss(graph: Graph, operator: Operator, position: int, risks: Loss, wanted: Loss) -> Loss:
+    """Those risks of one operand that would harm the operator, given which would harm its results."""
+    if (x := operator.operands[position]).value is not None:
+        return risks and risks & _needs_of_magnitude(graph, operator, position, wanted)
+    loss = risks and risks & _needs(graph, operator, position, wanted)
+    places = position > 0 if Trait.SAMPLES in operator.traits else Loss.POSITION in wanted
+    if places and x.dtype.kind == "f" and x.producer and is_light(x.producer):
+        return loss | Loss.POSITION
+    return loss
+
+
 def _needs(graph: Graph, operator: Operator, position: int, wanted: Loss) -> Loss:
-    """What the operator needs of one operand, if `wanted` is needed of its results."""
     if operator.type == OUTPUT:
-        return Loss.LARGE | Loss.SMALL | Loss.OVERFLOW
-    traits, operands = operator.traits, operator.operands
+        return _MAGNITUDE | Loss.OVERFLOW
+    traits = operator.traits
     needs = Loss.SPIKE | _needs_of_magnitude(graph, operator, position, wanted)
-    if Trait.SAMPLES in traits and position:
-        return needs | Loss.POSITION
     if not is_light(operator):
         return needs | (Loss.OVERFLOW if Trait.COMPRESSES in traits else _NOTHING)
-    if Trait.SAMPLES not in traits:
-        needs |= wanted & (Loss.DIGITS | Loss.POSITION)
-    if Trait.LINEAR in traits or Trait.EXPANDS in traits:
-        needs |= wanted & _RANGE
+    needs |= wanted & (Loss.DIGITS | _RANGE)
     if traits & (Trait.COMPRESSES | Trait.PERIODIC) or _scales_down(graph, operator, position):
         needs |= Loss.OVERFLOW
-    if Trait.POLE in traits and operands[-1].value is None:
+    if Trait.POLE in traits and operator.operands[-1].value is None:
         needs |= Loss.UNDERFLOW
     if traits & (Trait.STEP | Trait.PERIODIC) or _takes_offset_away(graph, operator):
         needs |= Loss.DIGITS
@@ -122,6 +144,8 @@ def _needs(graph: Graph, operator: Operator, position: int, wanted: Loss) -> Los
 
 
 def _needs_of_magnitude(graph: Graph, operator: Operator, position: int, wanted: Loss) -> Loss:
+    if not operator.outputs:
+        return _NOTHING
     sizes, traits = [magnitude(graph, x) for x in operator.operands], operator.traits
     result = magnitude(graph, operator.outputs[0])
     large = _NOTHING if Trait.MIXES in traits and sizes[position] >= AS_IF_INFINITE else Loss.LARGE

@@ -12,7 +12,8 @@ SPECIAL = np.array([0, 1, -2.5, np.inf, -np.inf, np.nan], np.float32) * np.ones(
 
 def behind_a_linear_layer(body, **constants):
     text = f"(float[16,16] x, bool[16] m) => (y) {{ h = MatMul(x, w)\n {body} }}"
-    return layers(check(model_of(text, w=rand(16, 16) / 4, **constants)))[1:]
+    found = layers(check(model_of(text, w=rand(16, 16) / 4, **constants)))
+    return [layer for layer in found[1:] if layer != "Squeeze"]  # which only widens a blob
 
 
 @pytest.mark.parametrize(

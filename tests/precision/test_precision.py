@@ -10,10 +10,8 @@ BF16 = {"use_bf16_storage": True}
 
 
 def test_an_integer_layer_can_follow_a_16_bit_layer():
-    model = model_of("""(float[1,16,4,4] x, int64[1,16,4,4] n) => (y, z) {
-        z = MaxPool<kernel_shape=[3,3], pads=[1,1,1,1]>(x)
-        whole = Cast<to=7>(z)
-        y = Add(whole, n) }""")
+    text = "(float[1,16,4,4] x, int64[1,16,4,4] n) => (y, z) { z = Conv(x, w) whole = Cast<to=7>(z) y = Add(whole, n) }"
+    model = model_of(text, w=np.eye(16, dtype=np.float32)[::-1].reshape(16, 16, 1, 1))
     x = np.arange(-128, 128, dtype=np.float32).reshape(1, 16, 4, 4)
     conversion = check(model, {"x": x, "n": np.full(x.shape, 1001)}, ncnn_options=BF16)
     assert layers(conversion).count("Squeeze") == 1
@@ -27,7 +25,7 @@ def large_then_small():
 @pytest.mark.parametrize("fp16", [False, True])
 def test_weights_beyond_fp16_survive_the_default_options(fp16):
     conversion = check(large_then_small(), fp16=fp16, ncnn_options={"use_fp16_storage": True})
-    assert sum("stay in fp32" in note for note in conversion.graph.notes) == 2
+    assert conversion.graph.notes == ["3 node(s) stay in fp32, starting at Gemm 'grow': their numbers are beyond fp16"]
 
 
 def pinned(folder):
@@ -36,8 +34,8 @@ def pinned(folder):
 
 
 def test_a_huge_mask_is_followed_as_far_as_the_softmax(tmp_path):
-    text = "(float[16,4] x, float[16,4] m) => (y) { a = Mul(m, low) b = Add(x, a) c = Softmax(b) y = Sin(c) }"
-    assert command("convert", saved(model_of(text, low=-3.4e38), tmp_path), "--fp16").status == 0
+    text = "(float[16,4] x, float[16,4] m) => (y) { a = Mul(m, low) b = Add(x, a) c = Softmax(b) y = Tanh(c) }"
+    assert command("convert", saved(model_of(text, low=-3.4e38), tmp_path)).status == 0
     assert pinned(tmp_path)[-1] == "Softmax"
 
 
