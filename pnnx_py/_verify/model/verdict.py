@@ -223,5 +223,5 @@ def _check_overflow(network: Network, samples: Iterable[Sample], verdict: Verdic
     verdict.findings += [
         f"warning: {len(found)} layer(s) overflow in fp16, first {layer} at {size:.3g}; to keep them in fp32, "
         "convert with --sample and inputs like these, or with --precision fp32"
-        for layer, size in list(found.items())[:1]
+        for layer, (size, _) in list(found.items())[:1]
     ]
