@@ -77,7 +77,7 @@ def table(paths: tuple[Path, ...]) -> None:
 def builtins() -> None:
     """Prints the functions, defines and operators that rules can call, with their signatures, as Markdown.
 
-    Example: pnnx-py patterns builtins > builtins.md
+    Example: pnnx-py patterns builtins
     """
     from .._driver.builtin_reference import builtin_reference
 
