@@ -100,7 +100,8 @@ class _Walk:
         return view_of(mat, frame, x.shape)
 
     def _output(self, port: Operator) -> None:
-        frame, port.params = _port_frame(port, port.operands[0].shape)
+        frame, params = _port_frame(port, port.operands[0].shape)
+        port.params = params | {"kind": port.operands[0].dtype.kind}  # the Mat will hold floats in any case
         self.graph.set_inputs(port, [self._framed(self._view(port.operands[0]), frame)])
 
     @singledispatchmethod

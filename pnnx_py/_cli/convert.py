@@ -52,6 +52,7 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
     metavar="NAME=BLOB",
     help="Name the blob of an input or output, such as in0=data.",
 )
+@click.option("--cpp", is_flag=True, help="Also write a C++ header that checks inputs and runs the model.")
 @click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
 @click.option(
@@ -73,6 +74,7 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
 def convert(
     job: Job,
     output_dir: Path | None,
+    cpp: bool,
     fp16: bool,
     verify: bool,
     sources: tuple[str, ...],
@@ -94,7 +96,8 @@ def convert(
         raise click.UsageError("--python goes with --sample, --verify or --report")
     folder, stem, files = output_dir or job.model.parent, stem_of(job.model), Contents()
     inputs = input_files(job.model, job.pipeline, sources)
-    outputs = [*output_paths(folder, stem), *(ir_paths(folder, stem) if save_ir else ()), *filter(None, [report])]
+    paths = output_paths(folder, stem, cpp)
+    outputs = [*paths, *(ir_paths(folder, stem) if save_ir else ()), *filter(None, [report])]
     check_outputs(outputs, inputs)
     if verify or check_passes:
         from .._driver.checks import Checks
@@ -124,7 +127,7 @@ def convert(
             verdict = checks.verify(conversion)
         if report:
             files[report] = checks.report(conversion, verdict)
-        sizes = write_together(ncnn_files(conversion, *output_paths(folder, stem)) | files, inputs)
+        sizes = write_together(ncnn_files(conversion, *paths) | files, inputs)
     if not quiet:
         click.echo(summary(conversion, list(sizes)))
     if verify:

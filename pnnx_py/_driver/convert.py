@@ -39,21 +39,28 @@ class Conversion:
         if custom := self.manifest["custom_layers"]:
             graph.notes.append(f"stock ncnn cannot load this; register the custom layer(s) {', '.join(custom)} first")
 
-    def save(self, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
-        """Writes the `.param`, the `.bin`, the manifest and the usage script: all of them, or none."""
-        paths = output_paths(Path(folder), stem)
+    def save(self, folder: str | PathLike[str], stem: str = "model", *, cpp: bool = False) -> list[Path]:
+        """Writes the `.param`, the `.bin`, the manifest, the usage script and, with `cpp`, a header: all, or none."""
+        paths = output_paths(Path(folder), stem, cpp)
         write_together(ncnn_files(self, *paths))
         return paths
 
 
-def ncnn_files(conversion: Conversion, param: Path, weights: Path, manifest: Path, script: Path) -> Contents:
+def ncnn_files(
+    conversion: Conversion, param: Path, weights: Path, manifest: Path, script: Path, header: Path | None = None
+) -> Contents:
     graph, (param_name, weights_name) = conversion.graph, (relpath(path, script.parent) for path in (param, weights))
-    return {
+    files: Contents = {
         param: param_text(graph),
         weights: lambda file: write_weights(graph, file, conversion._fp16),
         manifest: json.dumps(conversion.manifest, indent=1, ensure_ascii=False) + "\n",
         script: usage_script(graph, conversion.manifest, param_name, weights_name),
     }
+    if header:
+        from .._ncnn.header import cpp_header
+
+        files[header] = cpp_header(graph, conversion.manifest, header.stem, param_name, weights_name)
+    return files
 
 
 def save_ir(graph: Graph, folder: str | PathLike[str], stem: str = "model") -> list[Path]:
@@ -68,8 +75,9 @@ def ir_paths(folder: Path, stem: str) -> list[Path]:
     return [folder / f"{stem}.pnnx.param", folder / f"{stem}.pnnx.bin"]
 
 
-def output_paths(folder: Path, stem: str) -> list[Path]:
-    return [folder / f"{stem}{ending}" for ending in (".ncnn.param", ".ncnn.bin", ".ncnn.json", "_ncnn.py")]
+def output_paths(folder: Path, stem: str, cpp: bool = False) -> list[Path]:
+    endings = [".ncnn.param", ".ncnn.bin", ".ncnn.json", "_ncnn.py", *["_ncnn.hpp"] * cpp]
+    return [folder / f"{stem}{ending}" for ending in endings]
 
 
 def input_files(model: object, pipeline: Pipeline, sources: Sequence[Source] = ()) -> dict[Path, str]:
