@@ -55,6 +55,15 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
 @click.option("--cpp", is_flag=True, help="Also write a C++ header that checks inputs and runs the model.")
 @click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
+@click.option("--int8", is_flag=True, help="Quantise what gains from it. Convolutions need --sample.")
+@click.option(
+    "--int8-budget",
+    type=float,
+    metavar="ERROR",
+    help="The error that --int8 may add on the samples, over the outputs' spread. By default, 0.05.",
+)
+@click.option("--force-int8", multiple=True, metavar="NODE", help="Quantise this node, or those that match a glob.")
+@click.option("--keep-float", multiple=True, metavar="NODE", help="Do not quantise this node, or those that match.")
 @click.option(
     "--precision",
     type=click.Choice(PRECISIONS),

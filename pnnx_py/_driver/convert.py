@@ -17,9 +17,11 @@ from .._ncnn.manifest import manifest_of
 from .._ncnn.script import usage_script
 from .._ncnn.target import target_for
 from .._ncnn.writer import param_text, write_weights
+from .._quantise.wishes import Wishes, wishes_for
 from .._readers import Model, read
 from .._verify.model.sources import Source, Sources, files_of, sources_in
 from .input_files import called, model_file
+from .int8 import with_int8
 from .output_files import Contents, write_together
 from .pipeline import Pipeline
 from .pixels import PerInput, with_pixels
@@ -112,6 +114,10 @@ def convert(
     blob_names: Mapping[str, str] | None = None,
     keep_names: bool = False,
     fp16: bool = False,
+    int8: bool = False,
+    int8_budget: float | None = None,
+    force_int8: Iterable[str] = (),
+    keep_float: Iterable[str] = (),
     precision: str = "auto",
     target: str | None = None,
     ncnn_version: int | None = None,
@@ -123,13 +129,14 @@ def convert(
     """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
     pipeline = with_pixels(pipeline or Pipeline(), mean, std, swap_rb)
     channels_first, sources = _names(channels_first), sources_in(samples)
+    wishes = wishes_for(int8, int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
 
     def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:
         graph = _graph_of(model, shapes, start_at, end_at, pipeline)
         put_channels_first(graph, channels_first)
         if blob_names or keep_names:
             name_blobs(graph, blob_names or {}, keep_names)
-        graph.target = target_for(target, ncnn_version, fp16=fp16, precision=precision)
+        graph.target = target_for(target, ncnn_version, fp16=fp16, precision=precision, int8=int8)
         return graph
 
     def finished(graph: Graph, pipeline: Pipeline, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
@@ -142,7 +149,7 @@ def convert(
     graph = prepared(input_shapes or {})
     declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
     try:
-        with _with_samples(pipeline, sources, python) as whole:
+        with _with_samples(pipeline, sources, python, wishes) as whole:
             conversion = finished(graph, whole, observe)
     except UnsupportedError as error:
         if graph.sizes.symbols and graph is not model:
@@ -159,16 +166,19 @@ def convert(
 
 
 @contextlib.contextmanager
-def _with_samples(pipeline: Pipeline, sources: Sequence[Source], python: Python) -> Iterator[Pipeline]:
-    """The pipeline with the passes that run the graph, if there is anything to run it on."""
+def _with_samples(
+    pipeline: Pipeline, sources: Sequence[Source], python: Python, wishes: Wishes | None
+) -> Iterator[Pipeline]:
+    """The pipeline with the passes that quantise, and those that run the graph if there is anything to run it on."""
     if not sources:
-        yield pipeline
+        yield with_int8(pipeline, wishes)
         return
     from .._verify.model.runner import Runner
     from .bench import Bench
 
     with Runner(python) as runner:
-        bench, pipeline = Bench(sources, runner), pipeline._copy()
+        bench = Bench(sources, runner)
+        pipeline = with_int8(pipeline, wishes, bench)._copy()
         pipeline.insert(bench.pin_overflows, before="widen_blobs")
         yield pipeline
 

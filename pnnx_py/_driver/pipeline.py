@@ -115,10 +115,10 @@ class Pipeline:
         self._pattern_files += [file.absolute() for file in pattern_files(paths)]
 
     def insert(
-        self, step: Pass | Callable[[Graph], object], *, before: str | None = None, after: str | None = None
+        self, step: Pass | RulePass | Callable[[Graph], object], *, before: str | None = None, after: str | None = None
     ) -> None:
         """A plain function is named after itself."""
-        step = step if isinstance(step, Pass) else Pass(step.__name__, step)
+        step = step if isinstance(step, Pass | RulePass) else Pass(step.__name__, step)
         if step.name in self.names:
             raise OptionError(f"there is already a pass named {step.name!r}")
         self._passes.insert(self._place(before, after), step)

@@ -23,6 +23,7 @@ class Target:
     device: str | None = None
     release: int | None = None  # of ncnn; by default the newest
     fp16: bool = False  # weights are stored in half precision
+    int8: bool = False  # layers that gain from it will be quantised
     fp32: bool = False  # every layer computes in fp32, whatever the app's options are
 
     def __post_init__(self) -> None:

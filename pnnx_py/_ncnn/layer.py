@@ -29,9 +29,10 @@ class Slot(NamedTuple):
 
 
 class Weight(NamedTuple):
-    """An array in the `.bin`. Only a tagged one can be stored in fp16."""
+    """An array in the `.bin`. Only a tagged one of floats can be stored in fp16."""
 
     tagged: bool
+    dtype: np.dtype[Any] = FLOAT
 
 
 class Since(NamedTuple):
@@ -48,7 +49,9 @@ def four_axes(release: int) -> list[Since]:
     return [Since(release, "on four axes", lambda x, *_, **__: len(x) == 4)]
 
 
+INT8 = np.dtype(np.int8)
 TAGGED, RAW = Weight(tagged=True), Weight(tagged=False)
+TAGGED_CODES, RAW_CODES = Weight(tagged=True, dtype=INT8), Weight(tagged=False, dtype=INT8)
 
 
 def _number(value: Any) -> Any:
@@ -72,12 +75,22 @@ def same(name: str) -> Callable[[Params], Any]:
     return lambda params: params[name]
 
 
-def size_of(weight: str) -> Callable[[Params], int]:
-    return lambda params: 0 if params[weight] is None else params[weight].size
+def request() -> Slot:
+    """What a pass asks of later rules. It is not written, and changes nothing by itself."""
+    return Slot(-1, object)
 
 
-def has(weight: str) -> Callable[[Params], int]:
-    return lambda params: int(params[weight] is not None)
+def given(params: Params, *forms: str) -> Any:
+    """A weight, in whichever of its forms the layer has it."""
+    return next((params[form] for form in forms if params.get(form) is not None), None)
+
+
+def size_of(*forms: str) -> Callable[[Params], int]:
+    return lambda params: getattr(given(params, *forms), "size", 0)
+
+
+def has(*forms: str) -> Callable[[Params], int]:
+    return lambda params: int(given(params, *forms) is not None)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -90,9 +103,9 @@ class LayerSchema(Schema):
     def complete(self, params: Mapping[str, Any], inputs: Sequence[Operand | None]) -> Params:
         named = {self.name_of(key): _number(value) for key, value in params.items()}
         result = super().complete(named, inputs)
-        for name in self.weights:
+        for name, weight in self.weights.items():
             if result[name] is not None:
-                result[name] = store.keep(np.asarray(result[name], FLOAT))
+                result[name] = store.keep(np.asarray(result[name], weight.dtype))
         for name, slot in self.slots.items():
             if result[name] is None and callable(slot.default):
                 result[name] = slot.default(result)

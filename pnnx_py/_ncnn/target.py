@@ -44,8 +44,12 @@ class Release(Target):
         return [rule for rule in rules if any(rule.matches(operator))]
 
 
-def target_for(device: str | None, release: int | None, *, fp16: bool, precision: str = "auto") -> Target:
+def target_for(
+    device: str | None, release: int | None, *, fp16: bool, precision: str = "auto", int8: bool = False
+) -> Target:
     if precision not in PRECISIONS:
         raise OptionError(f"the precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
-    facts: dict[str, Any] = {"device": device, "fp16": fp16, "fp32": precision == "fp32"}
+    if int8 and precision == "fp32":
+        raise OptionError("--precision fp32 leaves no layer to quantise; give it or --int8, not both")
+    facts: dict[str, Any] = {"device": device, "fp16": fp16, "int8": int8, "fp32": precision == "fp32"}
     return Target(**facts) if release is None else Release(release=release, **facts)

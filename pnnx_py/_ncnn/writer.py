@@ -14,9 +14,10 @@ from .._ir.text.lines import MAGIC
 from .._sizes.dims import Sym, is_static
 from .._sizes.expression import SizeExpression
 from .feature_mask import FEATURE_MASK, mask_for
-from .layer import PREFIX, LayerSchema, Slot
+from .layer import INT8, PREFIX, LayerSchema, Slot
 
-_FP32_TAG, FP16_TAG = bytes(4), (0x01306B47).to_bytes(4, "little")
+FP16_TAG = (0x01306B47).to_bytes(4, "little")
+_TAGS = {"<f4": bytes(4), "<f2": FP16_TAG, "i1": (0x000D4B38).to_bytes(4, "little")}
 _ARRAY_IDS = -23300
 
 
@@ -94,7 +95,8 @@ def write_layer_weights(layer: Operator, file: IO[bytes], fp16: bool) -> None:
         for name, weight in schema.weights.items():
             if (array := layer.params[name]) is not None:
                 halved = fp16 and weight.tagged and not layer.exact
-                file.write((FP16_TAG if halved else _FP32_TAG) * weight.tagged)
+                stored = "i1" if weight.dtype == INT8 else "<f2" if halved else "<f4"
+                file.write(_TAGS[stored] * weight.tagged)
                 for chunk in chunks(array):
-                    file.write(np.ascontiguousarray(chunk, "<f2" if halved else "<f4").data)
-                file.write(bytes(2 * (halved and array.size % 2)))
+                    file.write(np.ascontiguousarray(chunk, stored).data)
+                file.write(bytes(-array.size * np.dtype(stored).itemsize % 4))

@@ -8,6 +8,7 @@ import pnnx_py
 ORDER = [
     "_cli",
     "_driver",
+    "_quantise",
     "_verify",
     "_readers",
     "_ncnn",

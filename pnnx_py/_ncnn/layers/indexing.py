@@ -4,7 +4,7 @@ from typing import Any
 
 from ..._ops.define import expect
 from ..._sizes.dims import Shape
-from ..layer import TAGGED, Since, define_layer, integer, size_of
+from ..layer import RAW, TAGGED, TAGGED_CODES, Since, define_layer, given, integer, request, size_of
 from .enums import Outside, Sample
 
 
@@ -32,8 +32,12 @@ define_layer(
     _embed,
     int32_input=True,
     since=[Since(20250916, "with ids on three axes", lambda ids, **_: len(ids) > 2)],
-    num_output=integer(0, lambda params: params["weight"].shape[1]),
-    input_dim=integer(1, lambda params: params["weight"].shape[0]),
-    weight_data_size=integer(3, size_of("weight")),
+    num_output=integer(0, lambda params: given(params, "weight", "codes").shape[1]),
+    input_dim=integer(1, lambda params: given(params, "weight", "codes").shape[0]),
+    weight_data_size=integer(3, size_of("weight", "codes")),
+    int8_scale_term=integer(18),
+    int8=request(),
     weight=TAGGED,
+    codes=TAGGED_CODES,
+    scale=RAW,
 )

@@ -5,8 +5,23 @@ from typing import Any
 from ..._ops.define import expect
 from ..._sizes.constraints import broadcast, unify
 from ..._sizes.dims import Shape, product
-from ..layer import RAW, TAGGED, define_layer, has, integer, real, size_of
+from ..layer import (
+    RAW,
+    RAW_CODES,
+    TAGGED,
+    TAGGED_CODES,
+    Since,
+    define_layer,
+    given,
+    has,
+    integer,
+    real,
+    request,
+    size_of,
+)
 from .enums import Activation, GemmBias
+
+_FORMS_OF_B = ("B_data", "B_codes", "B_blocks")
 
 
 def _inner_product(x: Shape, *, num_output: int, weight_data_size: int, **_: Any) -> Shape:
@@ -18,8 +33,8 @@ def _inner_product(x: Shape, *, num_output: int, weight_data_size: int, **_: Any
 
 
 def _gemm(*blobs: Shape, **p: Any) -> Shape:
-    given = list(blobs)
-    a, b = (given.pop(0) if p[name] is None else p[name].shape for name in ("A_data", "B_data"))
+    live = list(blobs)
+    a, b = (live.pop(0) if stored is None else stored.shape for stored in (p["A_data"], given(p, *_FORMS_OF_B)))
     expect(all(len(x) == 2 or x[1:-1] == (1,) for x in (a, b)), "Gemm takes [h, w] or [c, 1, w]")
     a, b = (a[0], a[-1]), (b[0], b[-1])
     (m, k), (inner, n) = a[:: -1 if p["transA"] else 1], b[:: -1 if p["transB"] else 1]
@@ -56,6 +71,8 @@ define_layer(
     weight_data_size=integer(2, size_of("weight_data")),
     activation_type=integer(9, Activation.NONE),
     activation_params=real(10),
+    int8=request(),
+    input_step=request(),
     weight_data=TAGGED,
     bias_data=RAW,
 )
@@ -67,7 +84,7 @@ define_layer(
     transA=integer(2, 0),
     transB=integer(3, 0),
     constantA=integer(4, has("A_data")),
-    constantB=integer(5, has("B_data")),
+    constantB=integer(5, has(*_FORMS_OF_B)),
     constantC=integer(6, has("C_data")),
     constantM=integer(7, 0),
     constantN=integer(8, 0),
@@ -75,9 +92,17 @@ define_layer(
     constant_broadcast_type_C=integer(10, GemmBias.ALL),
     output_N1M=integer(11, 0),
     output_transpose=integer(14, 0),
+    quantize_term=integer(18),
+    int8=request(),
+    input_step=request(),
     A_data=TAGGED,
     B_data=TAGGED,
+    B_codes=TAGGED_CODES,  # with one scale
+    B_blocks=RAW_CODES,  # with a scale for each block of each row
     C_data=TAGGED,
+    B_scales=RAW,
+    input_scales=RAW,
+    since=[Since(20261020, "with weights in blocks", lambda *_, **p: p["B_blocks"] is not None)],
 )
 define_layer("MatMul", _mat_mul, transB=integer(0, 0))
 define_layer("SDPA", _sdpa, attn_mask=integer(5, 0), scale=real(6, 0.0), since=20260114)
