@@ -64,6 +64,8 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
 )
 @click.option("--force-int8", multiple=True, metavar="NODE", help="Quantise this node, or those that match a glob.")
 @click.option("--keep-float", multiple=True, metavar="NODE", help="Do not quantise this node, or those that match.")
+@click.option("--kv-cache", is_flag=True, help="Let ncnn keep a decoder's past, and add `generate` to the script.")
+@click.option("--all-logits", is_flag=True, help="With --kv-cache, give the logits of each token, not only the last.")
 @click.option(
     "--precision",
     type=click.Choice(PRECISIONS),

@@ -1,6 +1,7 @@
 """What the commands show: progress, tables and the summary of a conversion."""
 
 import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from .._ncnn.manifest import pixels_text, ports_of
 
 _WIDEST_ALIGNED = 50
 _LONGEST_SIZE = 20
+_MOST_ALIKE = 3
 _UNCHECKED = "activations were not checked for fp16, which phones compute in; give real inputs with --sample to check"
 
 
@@ -48,14 +50,32 @@ def shape_text(shape: Sequence[Any] | None) -> str:
     return "?" if shape is None else f"[{', '.join(dims)}]"
 
 
+def _folded(rows: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    """Many neighbouring ports of one type and shape share a line."""
+    folded: list[Sequence[str]] = []
+    for (side, dtype, shape), group in itertools.groupby(rows, lambda row: (row[0], *row[2:4])):
+        if len(alike := list(group)) > _MOST_ALIKE:
+            (_, blob, *_, name), (_, last_blob, *_, last_name) = alike[0], alike[-1]
+            alike = [(side, f"{blob}..{last_blob}", dtype, shape, f"{name}..{last_name} ({len(alike)})")]
+        folded += alike
+    return folded
+
+
+def _state_text(manifest: dict[str, Any]) -> str:
+    state, most = manifest["state"], manifest["decoder"]["max_length"]
+    limit = f", for up to {most:,} tokens" if most else ""
+    return f"keeps {len(state)} cache(s) from step to step{limit}; call generate(prompt_ids) in the script"
+
+
 def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
     graph, manifest = conversion.graph, conversion.manifest
     ports = ports_of(graph, manifest)
-    rows = [(side, e["blob"], e["dtype"], shape_text(x.shape), repr(e["name"])) for side, e, x in ports]
+    rows = _folded([(side, e["blob"], e["dtype"], shape_text(x.shape), repr(e["name"])) for side, e, x in ports])
     return "\n".join(
         [
             *(f"wrote {path} ({path.stat().st_size:,} bytes)" for path in paths),
             *table(rows),
+            *([_state_text(manifest)] if "decoder" in manifest else []),
             *(f"{e['blob']} takes {pixels_text(e['pixels'])}" for e in manifest["inputs"] if "pixels" in e),
             f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
             f"needs ncnn {manifest['ncnn_version']} or newer",

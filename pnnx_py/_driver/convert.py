@@ -20,6 +20,7 @@ from .._ncnn.writer import param_text, write_weights
 from .._quantise.wishes import Wishes, wishes_for
 from .._readers import Model, read
 from .._verify.model.sources import Source, Sources, files_of, sources_in
+from .decoder import suggest_kv_cache, with_kv_cache
 from .input_files import called, model_file
 from .int8 import with_int8
 from .output_files import Contents, write_together
@@ -118,6 +119,8 @@ def convert(
     int8_budget: float | None = None,
     force_int8: Iterable[str] = (),
     keep_float: Iterable[str] = (),
+    kv_cache: bool = False,
+    all_logits: bool = False,
     precision: str = "auto",
     target: str | None = None,
     ncnn_version: int | None = None,
@@ -127,7 +130,7 @@ def convert(
     observe: Callable[[str, Graph], object] | None = None,
 ) -> Conversion:
     """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
-    pipeline = with_pixels(pipeline or Pipeline(), mean, std, swap_rb)
+    pipeline = with_kv_cache(with_pixels(pipeline or Pipeline(), mean, std, swap_rb), model, kv_cache, all_logits)
     channels_first, sources = _names(channels_first), sources_in(samples)
     wishes = wishes_for(int8, int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
 
@@ -143,7 +146,10 @@ def convert(
         source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs)
         if observe:
             observe("read", graph)
-        pipeline.run(graph, observe=observe)
+        pipeline.run(graph, through="raise", observe=observe)
+        if not kv_cache:
+            suggest_kv_cache(graph)
+        pipeline.run(graph, after="raise", observe=observe)
         return Conversion(graph, fp16=fp16, source_nodes=source_nodes)
 
     graph = prepared(input_shapes or {})

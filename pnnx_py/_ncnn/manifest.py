@@ -5,6 +5,7 @@ from typing import Any
 from .._ir.graph import Graph, Operand, Operator
 from .._sizes.dims import named_sizes, product, substitute
 from .custom import custom_layers
+from .decoding import decoder_entries, users_ports
 from .releases import release_needed
 from .writer import blob_names
 
@@ -30,8 +31,9 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
 
     return {
         "format": FORMAT,
-        "inputs": [describe(port, port.outputs[0], mat_dtype(port.outputs[0])) for port in graph.inputs],
-        "outputs": [describe(port, port.operands[0], "float32") for port in graph.outputs],
+        "inputs": [describe(port, port.outputs[0], mat_dtype(port.outputs[0])) for port in users_ports(graph.inputs)],
+        "outputs": [describe(port, port.operands[0], "float32") for port in users_ports(graph.outputs)],
+        **decoder_entries(graph, blobs),
         "ncnn_version": release_needed(graph),
         "custom_layers": custom_layers(graph),
         "assumes": graph.sizes.conditions(),

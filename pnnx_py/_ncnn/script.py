@@ -9,7 +9,12 @@ from typing import Any
 from .._ir.graph import Graph, Operand
 from .._sizes.dims import substitute
 from .._sizes.reals import FUNCTIONS
+from .decoding import first_state, users_ports
 from .manifest import mat_dtype
+
+_FIRST_STEP = """
+        for blob, shape in ZEROS.items():  # with no past; a Decoder keeps that
+            feed(extractor, blob, np.zeros(shape), np.float32)"""
 
 
 def template(name: str) -> Template:
@@ -18,9 +23,12 @@ def template(name: str) -> Template:
 
 def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -> str:
     """Names from the model appear only as Python literals."""
-    blobs = [port.outputs[0] for port in graph.inputs]
-    extras: list[str] = []  # the functions that only some models have
+    blobs = [port.outputs[0] for port in users_ports(graph.inputs)]
+    is_decoder = "decoder" in manifest
+    extras = [_decoder(graph, manifest)] if is_decoder else []  # the functions that only some models have
     return template("script.py.in").substitute(
+        imports="import functools\nimport math\nimport weakref" if is_decoder else "import math",
+        start=_FIRST_STEP * is_decoder,
         param=repr(param),
         bin=repr(bin),
         inputs=_listed(_port(entry, accepted_dtype(blob)) for entry, blob in zip(manifest["inputs"], blobs)),
@@ -29,6 +37,18 @@ def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -
         functions=_listed((f"{name!r}: {_function(name)}" for name in functions_used(manifest)), "{}"),
         extras="".join(f"\n\n{extra.strip()}\n" for extra in extras),
         samples=", ".join(_sample(blob, manifest["sample_sizes"][0]) for blob in blobs),
+    )
+
+
+def _decoder(graph: Graph, manifest: dict[str, Any]) -> str:
+    decoder = manifest["decoder"]
+    return template("decoder.py.in").substitute(
+        {key: repr(value) for key, value in decoder.items()},
+        tokens=[entry["blob"] for entry in manifest["inputs"]].index(decoder["tokens"]),
+        logits=[entry["blob"] for entry in manifest["outputs"]].index(decoder["logits"]),
+        state=_listed(repr((pair["input"], pair["output"])) for pair in manifest["state"]),
+        zeros=_listed((f"{blob!r}: {shape}" for blob, shape in first_state(manifest).items()), "{}"),
+        once=_listed(map(repr, decoder["once"])),
     )
 
 

@@ -55,3 +55,15 @@ def rotary_embedding(input: Array, cos: Array, sin: Array, *, interleaved: bool 
     """Turns pairs of features: neighbours, or one from each half. The tables have one column for each pair."""
     a, b = (input[..., ::2], input[..., 1::2]) if interleaved else np.split(input, 2, -1)
     return np.stack([a * cos - b * sin, a * sin + b * cos], -1 if interleaved else -2).reshape(input.shape)
+
+
+@define_operator(
+    "Tensor.cached",
+    lambda x, *, length: Descriptor(x.dtype, (x.shape[0], length, x.shape[2])),
+    traits=Trait.LINEAR | Trait.KEEPS_INFINITY,
+    span=spans.first,
+)
+def cached(input: Array, *, length: int) -> Array:
+    """The rows that each matrix had at earlier steps, and then these. Only a first step can be evaluated."""
+    expect(length == input.shape[1], "the rows of earlier steps are not known")
+    return input

@@ -21,6 +21,7 @@ from ..layer import (
 )
 from .enums import Activation, GemmBias
 
+OPAQUE = (1,)  # stands for the shape of a cache, whose layout is the layer's own
 _FORMS_OF_B = ("B_data", "B_codes", "B_blocks")
 
 
@@ -50,12 +51,13 @@ def _mat_mul(a: Shape, b: Shape, *, transB: int) -> Shape:
     return (*broadcast(a[:-2], b[:-2]), a[-2], n)
 
 
-def _sdpa(q: Shape, k: Shape, v: Shape, *mask: Shape, attn_mask: int, **_: Any) -> Shape:
+def _sdpa(q: Shape, k: Shape, v: Shape, *others: Shape, attn_mask: int, kv_cache: Any, **_: Any) -> Shape | list[Shape]:
+    mask = others[:-2] if kv_cache else others
     expect(len(q) == len(k) == len(v) == 3 and len(mask) == attn_mask, "SDPA takes stacks of matrices")
     for sizes in mask:
         expect(sizes[:-2] in ((), (1,), q[:1]), "SDPA takes one mask, or one for each head")
-        unify(product(sizes[-2:]), q[1] * k[1], "the mask and the scores")
-    return (*q[:2], v[2])
+        unify(product(sizes[-2:]), q[1] * (sizes[-1] if kv_cache else k[1]), "the mask and the scores")
+    return [(*q[:2], v[2]), OPAQUE, OPAQUE] if kv_cache else (*q[:2], v[2])
 
 
 def _rotary_embed(x: Shape, *tables: Shape, **_: Any) -> Shape:
@@ -105,5 +107,5 @@ define_layer(
     since=[Since(20261020, "with weights in blocks", lambda *_, **p: p["B_blocks"] is not None)],
 )
 define_layer("MatMul", _mat_mul, transB=integer(0, 0))
-define_layer("SDPA", _sdpa, attn_mask=integer(5, 0), scale=real(6, 0.0), since=20260114)
+define_layer("SDPA", _sdpa, attn_mask=integer(5, 0), scale=real(6, 0.0), kv_cache=integer(7), since=20260114)
 define_layer("RotaryEmbed", _rotary_embed, interleaved=integer(0, 0), since=20260114)

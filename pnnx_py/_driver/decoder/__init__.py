@@ -1,0 +1,43 @@
+"""`--kv-cache`: a decoder keeps its past in state that the caller only passes on, and takes nothing but new tokens."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..._errors import OptionError
+from ..._ir.graph import Graph, Stage
+from ..._readers import Model
+from ..pipeline import Pass, Pipeline
+from .caches import appends_in, keep_past
+from .inputs import make_inputs
+from .limits import find_chunk, find_max_length, stated_length
+from .merged import take_cached_branch
+from .state import add_state, use_layer_cache
+
+
+def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_logits: bool) -> Pipeline:
+    if all_logits and not kv_cache:
+        raise OptionError("--all-logits goes with --kv-cache; without that, a model gives all its logits anyway")
+    if not kv_cache:
+        return pipeline
+    if isinstance(model, Graph) and model.stage > Stage.READ:
+        raise OptionError("a loaded graph takes its past not to be empty; for kv_cache, convert the model itself")
+    stated = stated_length(Path(model)) if isinstance(model, str | Path) else None
+
+    def start_empty(graph: Graph) -> None:
+        merged = take_cached_branch(graph)
+        make_inputs(graph, lambda trial: plain.run(trial, through="raise"), merged)
+
+    plain, pipeline = pipeline, pipeline._copy()
+    pipeline.insert(start_empty, before="raise")
+    pipeline.insert(Pass("keep_past", lambda graph: keep_past(graph, all_logits)), after="raise")
+    pipeline.insert(Pass("find_max_length", lambda graph: find_max_length(graph, stated)), after="keep_past")
+    pipeline.insert(find_chunk, before="slice_early" if "slice_early" in pipeline.names else "decompose")
+    pipeline.insert(add_state, after="layout")
+    pipeline.insert(use_layer_cache, after="lower")
+    return pipeline
+
+
+def suggest_kv_cache(graph: Graph) -> None:
+    if any(append.is_returned for append in appends_in(graph)):
+        graph.notes.append("this is a decoder with a past; --kv-cache lets ncnn keep that, and adds `generate`")
