@@ -54,6 +54,8 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
 )
 @click.option("--cpp", is_flag=True, help="Also write a C++ header that checks inputs and runs the model.")
 @click.option("--keep-names", is_flag=True, help="Name the blobs as the model names its inputs and outputs.")
+@click.option("--seed", type=int, help="The seed from which the model's random operators draw. By default, 0.")
+@click.option("--seed-input", is_flag=True, help="Add an input for that seed, so that runs can differ.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
 @click.option("--int8", is_flag=True, help="Quantise what gains from it. Convolutions need --sample.")
 @click.option(

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from .._driver.convert import Conversion
-from .._ncnn.manifest import pixels_text, ports_of
+from .._ncnn.manifest import pixels_text, ports_of, random_text
 
 _WIDEST_ALIGNED = 50
 _LONGEST_SIZE = 20
@@ -77,6 +77,7 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
             *table(rows),
             *([_state_text(manifest)] if "decoder" in manifest else []),
             *(f"{e['blob']} takes {pixels_text(e['pixels'])}" for e in manifest["inputs"] if "pixels" in e),
+            *([random_text(manifest["random"])] if "random" in manifest else []),
             f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
             f"needs ncnn {manifest['ncnn_version']} or newer",
             *[f"assumes {', '.join(manifest['assumes'])}"] * bool(manifest["assumes"]),

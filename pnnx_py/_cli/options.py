@@ -25,6 +25,7 @@ class Job(NamedTuple):
 
     model: Path
     input_shapes: dict[str, list[int | str]]
+    input_values: dict[str, list[float]]
     start_at: tuple[str, ...]
     end_at: tuple[str, ...]
     pipeline: Pipeline
@@ -42,7 +43,7 @@ class Job(NamedTuple):
     def _advice(self, error: UnsupportedError, convert: Callable[..., object]) -> str:
         from .._driver.parts import Cutter
 
-        cutter = Cutter(self.model, self.input_shapes, self.pipeline)
+        cutter = Cutter(self.model, self.input_shapes, self.pipeline, self.input_values)
         if (part := cutter.convertible_part(error, self.start_at, self.end_at, convert)) is None:
             return ""
         flags = [("--start-at", name) for name in part.start_at] + [("--end-at", name) for name in part.end_at]
@@ -67,6 +68,21 @@ def parse_shapes(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
     return shapes
 
 
+def _parse_values(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[float]]:
+    values: dict[str, list[float]] = {}
+    for name, listed in (text.rpartition("=")[::2] for text in texts):
+        words = listed.lower().strip("[]() ").replace(",", " ").split()
+        try:
+            numbers = [float({"true": 1, "false": 0}.get(word, word)) for word in words]
+        except ValueError:
+            numbers = []
+        if not (name and numbers):
+            raise click.BadParameter("expected NAME=V[,V...], such as scales=0.667,1,0.8")
+        if values.setdefault(name, numbers) != numbers:
+            raise click.BadParameter(f"there are two values for {name!r}")
+    return values
+
+
 def _pass_names(_: click.Context, __: click.Parameter, start: str) -> list[str]:
     return [step.name for step in Pipeline() if step.name.startswith(start) and not step.required]
 
@@ -82,6 +98,14 @@ def takes_job(command: Callable[..., None]) -> Callable[..., None]:
         callback=parse_shapes,
         metavar="NAME=1,3,h,w",
         help="A number fixes an axis and a name leaves it open.",
+    )
+    @click.option(
+        "--input-value",
+        "input_values",
+        multiple=True,
+        callback=_parse_values,
+        metavar="NAME=V[,V...]",
+        help="Make an input a constant. One number fills it.",
     )
     @click.option("--start-at", multiple=True, metavar="TENSOR", help="Make it an input, and drop what computes it.")
     @click.option("--end-at", multiple=True, metavar="TENSOR", help="Make it an output, in place of the model's own.")

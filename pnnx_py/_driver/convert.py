@@ -22,6 +22,7 @@ from .._readers import Model, read
 from .._verify.model.sources import Source, Sources, files_of, sources_in
 from .decoder import suggest_kv_cache, with_kv_cache
 from .input_files import called, model_file
+from .input_values import InputValues, draws_for, fix_inputs
 from .int8 import with_int8
 from .output_files import Contents, write_together
 from .pipeline import Pipeline
@@ -91,13 +92,17 @@ def load(
     model: Model,
     *,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    input_values: InputValues | None = None,
     start_at: Sequence[str] = (),
     end_at: Sequence[str] = (),
+    seed: int | None = None,
+    seed_input: bool = False,
     pipeline: Pipeline | None = None,
 ) -> Graph:
     """The model as a graph of core operators, to walk, edit and then `convert`."""
     pipeline = pipeline or Pipeline()
-    graph = _graph_of(model, input_shapes or {}, start_at, end_at, pipeline)
+    graph = _graph_of(model, input_shapes or {}, input_values or {}, start_at, end_at, pipeline)
+    graph.draws = draws_for(seed, seed_input)
     pipeline.run(graph, through="raise")
     return graph
 
@@ -106,8 +111,11 @@ def convert(
     model: Model | Graph,
     *,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
+    input_values: InputValues | None = None,
     start_at: Sequence[str] = (),
     end_at: Sequence[str] = (),
+    seed: int | None = None,
+    seed_input: bool = False,
     channels_first: Iterable[str] = (),
     mean: PerInput = None,
     std: PerInput = None,
@@ -135,7 +143,11 @@ def convert(
     wishes = wishes_for(int8, int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
 
     def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:
-        graph = _graph_of(model, shapes, start_at, end_at, pipeline)
+        graph = _graph_of(model, shapes, input_values or {}, start_at, end_at, pipeline)
+        if seed is not None or seed_input:
+            if graph.stage > Stage.READ:
+                raise OptionError("a graph has drawn its random numbers already; give the seed to `load`")
+            graph.draws = draws_for(seed, seed_input)
         put_channels_first(graph, channels_first)
         if blob_names or keep_names:
             name_blobs(graph, blob_names or {}, keep_names)
@@ -164,6 +176,8 @@ def convert(
             advice = fixing_advice(declared, graph.sizes, lambda shapes: finished(prepared(shapes), pipeline))
             error.advice = advice or error.advice
         raise
+    if (seed is not None or seed_input) and not graph.draws.streams:
+        graph.notes.append("the model draws no random numbers, so it takes no seed")
     if sources:
         from .._verify.model.samples import Samples
 
@@ -192,21 +206,23 @@ def _with_samples(
 def _graph_of(
     model: Model | Graph,
     input_shapes: Mapping[str, Sequence[int | str]],
+    input_values: InputValues,
     start_at: Sequence[str],
     end_at: Sequence[str],
     pipeline: Pipeline,
 ) -> Graph:
     if isinstance(model, Graph):
-        if input_shapes or start_at or end_at:
-            raise OptionError("a graph has its inputs and outputs already; give their shapes and names to `load`")
+        if input_shapes or input_values or start_at or end_at:
+            raise OptionError("a graph has its inputs and outputs already; give their shapes and values to `load`")
         if model.stage > Stage.RAISED:
             raise OptionError("the graph has been converted already, in place; load the model again")
         return model
     if start_at or end_at:
         from .parts import Cutter
 
-        return Cutter(model, input_shapes, pipeline).read(_names(start_at), _names(end_at))
-    return read(model, input_shapes)
+        return Cutter(model, input_shapes, pipeline, input_values).read(_names(start_at), _names(end_at))
+    fix_inputs(graph := read(model, input_shapes), input_values)
+    return graph
 
 
 def _names(names: Iterable[str]) -> list[str]:

@@ -13,6 +13,7 @@ from .._readers.input_shapes import InputShapes
 from .._readers.onnx.cutting import Dataflow, Part
 from .._readers.onnx.graph import read_onnx
 from .._sizes.dims import Dim
+from .input_values import InputValues, fix_inputs
 from .pipeline import Pipeline
 
 _MOST_TRIALS = 4
@@ -21,8 +22,11 @@ _MOST_TRIALS = 4
 class Cutter:
     """`input_shapes` may name the model's inputs, and the tensors where a part starts."""
 
-    def __init__(self, model: Model, input_shapes: InputShapes, pipeline: Pipeline) -> None:
+    def __init__(
+        self, model: Model, input_shapes: InputShapes, pipeline: Pipeline, input_values: InputValues | None = None
+    ) -> None:
         proto, self.path = open_model(model)
+        self.values = input_values or {}
         self.whole, self.pipeline = Dataflow(proto), pipeline
         only = next(iter(self.whole.inputs)) if len(self.whole.inputs) == 1 else ""
         self.shapes = {name or only: shape for name, shape in input_shapes.items()}
@@ -72,7 +76,9 @@ class Cutter:
 
     def _read(self, part: onnx.ModelProto, shapes: InputShapes, start_at: Sequence[str]) -> Graph:
         cut_off = {*self.whole.inputs, *start_at} - {value.name for value in part.graph.input}
-        return read_onnx(part, self.path, {name: shape for name, shape in shapes.items() if name not in cut_off})
+        graph = read_onnx(part, self.path, {name: shape for name, shape in shapes.items() if name not in cut_off})
+        fix_inputs(graph, {name: value for name, value in self.values.items() if name not in cut_off})
+        return graph
 
     def _computed(self, names: Sequence[str]) -> dict[str, Descriptor]:
         """The shapes that the rest of the model gives these tensors, where it can be followed that far."""

@@ -16,6 +16,7 @@ from .._errors import Declined, ModelError, PassError, ShapeError, listing, sugg
 from .._sizes.assumptions import Sizes
 from .._sizes.constraints import agree
 from .._sizes.dims import Shape, Sym
+from .draws import Draws
 from .fold import as_array, fold
 from .precision import Precision
 from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
@@ -150,6 +151,8 @@ class Graph:
         self.sizes = Sizes()
         self.notes: list[str] = []
         self.metadata: Mapping[str, str] = {}  # the model's own, such as the names of its classes
+        self.fixed_inputs: Mapping[str, tuple[Array, Shape]] = {}  # that the user made constants: one value, or all
+        self.draws = Draws()
         self.types: set[str] = set()  # of all the operators that it has held
         self.fired: Counter[str] = Counter()  # rewrites, by rule
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin

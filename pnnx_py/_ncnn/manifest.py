@@ -39,12 +39,31 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
         "assumes": graph.sizes.conditions(),
         "sample_sizes": sample_sizes(graph),
         "metadata": dict(graph.metadata),
+        **({"fixed_inputs": _fixed_inputs(graph)} if graph.fixed_inputs else {}),
+        **({"random": _random(graph)} if graph.draws.streams else {}),
         "tensors": {
             name: x.name
             for x, name in blobs.items()
             if x.name and isinstance(x.name, str) and x.producer and x.producer.inputs
         },
     }
+
+
+def _fixed_inputs(graph: Graph) -> dict[str, Any]:
+    fixed = graph.fixed_inputs.items()
+    return {name: {"values": values.tolist(), "shape": named_sizes(shape)} for name, (values, shape) in fixed}
+
+
+def _random(graph: Graph) -> dict[str, Any]:
+    fed = [port.params["name"] for port in graph.inputs if port.params.get("is_seed")]
+    return ({"input": fed[0]} if fed else {"seed": graph.draws.seed}) | {"streams": dict(graph.draws.streams)}
+
+
+def random_text(random: dict[str, Any]) -> str:
+    """What files with this `random` in the manifest draw from."""
+    if "input" in random:
+        return f"draws random numbers from the seed in the input {random['input']!r}: equal seeds give equal results"
+    return f"draws the same random numbers at every run, from the seed {random['seed']}; see --seed and --seed-input"
 
 
 def _pixels(*, mean: tuple[float, ...], std: tuple[float, ...], swap_rb: bool, **_: Any) -> dict[str, Any]:

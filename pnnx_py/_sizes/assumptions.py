@@ -7,7 +7,7 @@ Assumptions about one size are settled by trying values. Those that determine a 
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +65,11 @@ class Sizes:
             self.symbols[word] = Symbol(word, self)
             self._changed()
         return self.symbols[self._spellings[name]].dim
+
+    def forget(self, symbols: Container[Symbol]) -> None:
+        """For the sizes of an input that is removed before anything is assumed."""
+        self.symbols = {name: symbol for name, symbol in self.symbols.items() if symbol not in symbols}
+        self._changed()
 
     def checkpoint(self) -> Checkpoint:
         """The same object until something is learnt, so that an attempt which assumes nothing costs nothing."""

@@ -9,7 +9,6 @@ import pnnx_py
 @pytest.mark.parametrize(
     ("nodes", "reason"),
     [
-        ("y = Bernoulli(x)", "no random numbers"),
         ("y = NonZero(x)", "depends on data"),
         ("n = Cast<to=7>(x) y = ConstantOfShape(n)", "known at conversion time"),
         ("n = Cast<to=7>(x) m = Squeeze(n) y = HannWindow(m)", "depends on data"),

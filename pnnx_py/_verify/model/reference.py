@@ -1,5 +1,6 @@
 """The ONNX model on onnxruntime: the numbers that a conversion must give."""
 
+import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ..._readers.onnx.file import array_of, dtype_of
 from ..._readers.onnx.graph import captured_names, origin_of
 from ..._readers.onnx.schema import TYPE_ATTRIBUTES
 from ..runtimes import run_onnx
+from .draws import SharedDraws
 
 _OTHER_FLOATS = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16, onnx.TensorProto.DOUBLE)
 _IR_VERSION = 10  # onnxruntime rejects versions that it does not know; the later ones only add element types
@@ -43,6 +45,15 @@ class Reference:
         self.producers = {name: node for node in self.nodes for name in node.output if name}
         self.stored_shapes = {tensor.name: tuple(tensor.dims) for tensor in graph.initializer}
 
+        self._fixed: Mapping[str, Any] = {}
+        self._entries: Sequence[Mapping[str, Any]] = ()
+        self._draws = SharedDraws({})
+
+    def follow(self, manifest: Mapping[str, Any]) -> None:
+        """From now on it takes the inputs that these converted files take, and draws the numbers that they draw."""
+        self._fixed, self._entries = manifest.get("fixed_inputs", {}), manifest["inputs"]
+        self._draws = SharedDraws(manifest.get("random", {}))
+
     def dtype(self, entry: Mapping[str, Any]) -> np.dtype[Any]:
         """The type in which the model takes a manifest's input, which may be a tensor from its middle."""
         declared = self.inputs.get(entry["name"])
@@ -57,6 +68,24 @@ class Reference:
         self, feeds: Mapping[str, Array], names: Sequence[str], noise: float = 0.0, seed: int = 0
     ) -> dict[str, Array]:
         """The named tensors. With `noise`, inputs and weights first move at random by that much of their size."""
+        feeds = {**self._fixed_feeds(feeds), **feeds}
+        needed = {name for node in self.behind(names, feeds) for name in node.output}
+        for name in (name for name in self._draws.streams if name in needed):
+            node = self.producers[name]
+            computed = [read for read in node.input if read not in feeds]
+            tensors = feeds | (self._run(feeds, computed, noise, seed) if computed else {})
+            feeds[name] = self._draws.result(node, tensors)
+        return self._run(feeds, names, noise, seed)
+
+    def _fixed_feeds(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
+        sizes = {dim: n for e in self._entries for dim, n in zip(e["shape"], np.shape(feeds.get(e["name"], 0)))}
+        arrays = {}
+        for name, fixed in self._fixed.items():
+            values = np.array(fixed["values"], self.dtype({"name": name, "dtype": "float32"}))
+            arrays[name] = np.resize(values, [sizes.get(dim, dim) for dim in fixed["shape"]])
+        return arrays
+
+    def _run(self, feeds: Mapping[str, Array], names: Sequence[str], noise: float, seed: int) -> dict[str, Array]:
         model, make = onnx.ModelProto(), onnx.helper
         model.CopyFrom(self._model)
         graph, nodes = model.graph, self.behind(names, feeds)
@@ -73,9 +102,9 @@ class Reference:
         types = {name: make.np_dtype_to_tensor_dtype(array.dtype) for name, array in feeds.items()}
         graph.input.extend(make.make_tensor_value_info(name, types[name], feeds[name].shape) for name in feeds)
         graph.output.extend(map(make.make_empty_tensor_value_info, unique := dict.fromkeys(names)))
-        weights, random = {n: w for n, w in self._weights.items() if n in read}, np.random.default_rng(seed)
+        weights = {n: w for n, w in self._weights.items() if n in read}
         if noise:
-            feeds, weights = ({n: _moved(a, noise, random) for n, a in arrays.items()} for arrays in (feeds, weights))
+            feeds, weights = ({n: _moved(n, a, noise, seed) for n, a in arrays.items()} for arrays in (feeds, weights))
         return dict(zip(unique, run_onnx(model.SerializeToString(), feeds, weights)))
 
     def behind(self, names: Iterable[str], known: Collection[str]) -> list[onnx.NodeProto]:
@@ -102,10 +131,11 @@ def _names_read(node: onnx.NodeProto) -> list[str]:
     return [*node.input, *captured_names(node)]
 
 
-def _moved(array: Array, noise: float, random: np.random.Generator) -> Array:
+def _moved(name: str, array: Array, noise: float, seed: int) -> Array:
     """Whole numbers stay, as they would under rounding: they may be a mask, or indices."""
     if array.dtype != FLOAT:
         return array
+    random = np.random.default_rng([seed, zlib.crc32(repr(name).encode())])  # alike in runs of different parts
     return np.where(array == np.rint(array), array, array * (1 + noise * random.standard_normal(array.shape, FLOAT)))
 
 

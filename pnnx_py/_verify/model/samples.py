@@ -54,8 +54,10 @@ class Samples(Sequence[Sample]):
 
     def __init__(self, sources: Sequence[Source], manifest: Mapping[str, Any], dtypes: Types | None = None) -> None:
         entries, self._manifest = manifest["inputs"], manifest
+        self._seed = manifest.get("random", {}).get("input")  # samples need not give it
         self._photos, self._strays = Counter[str](), list[Path]()
         self._entries = {entry["name"]: entry for entry in entries}
+        self._given = [name for name in self._entries if name != self._seed]
         self._names = {entry[key]: entry["name"] for key in ("blob", "name") for entry in entries}
         self._dtypes = {e["name"]: FLOAT if e["dtype"] == "float32" else INT for e in entries} | dict(dtypes or {})
         self._samples = list(_grouped(self._parts(sources, n) for n in range(len(sources))))
@@ -72,9 +74,12 @@ class Samples(Sequence[Sample]):
         parts, sizes = self._samples[index], dict[str, int]()
         givers, feeds = {name: part for part in parts for name in part.readers}, {}
         for name in self._entries:
-            if name not in givers:
+            if name in givers:
+                feeds[name] = self._fitted(name, givers[name], sizes)
+            elif name == self._seed:
+                feeds[name] = np.array([index], INT)
+            else:
                 raise OptionError(f"{parts[0].label} has no array for the input {listing([name])}")
-            feeds[name] = self._fitted(name, givers[name], sizes)
         if rules := broken(self._manifest.get("assumes", ()), sizes):
             given = ", ".join(f"{name}={size}" for name, size in sizes.items())
             raise OptionError(f"{parts[0].label} has the sizes {given}, but the model needs {' and '.join(rules)}")
@@ -111,7 +116,7 @@ class Samples(Sequence[Sample]):
 
     def _file_readers(self, path: Path, name: str) -> dict[str, Callable[[], Any]]:
         if is_photo(path):
-            if target := self._names.get(name or (min(self._entries) if len(self._entries) == 1 else "")):
+            if target := self._names.get(name or (self._given[0] if len(self._given) == 1 else "")):
                 self._photos[target] += 1
             return {name: lambda: self._photo(str(target)).read(path)}
         if not zipfile.is_zipfile(path):
@@ -124,7 +129,7 @@ class Samples(Sequence[Sample]):
 
     def _part(self, label: str, readers: Mapping[str, Callable[[], Any]]) -> _Part:
         """Arrays are named after inputs or their blobs. Those with other names, such as labels, are left out."""
-        inputs = list(self._entries)
+        inputs = self._given
         if len(inputs) == 1 and readers.keys() in ({""}, {"arr_0"}):
             return _Part(label, dict(zip(inputs, readers.values())))
         if "" in readers:

@@ -18,7 +18,8 @@ _KEEP_VALUES = re.compile("Cast|Concat|Expand|Flatten|Identity|Reshape|Slice|Spl
 
 
 def samples_for(reference: Reference, manifest: Entry, sources: Sequence[Source], seed: int = 0) -> Sequence[Sample]:
-    """The user's, if there are any."""
+    """The user's, if there are any. The reference is made to take them."""
+    reference.follow(manifest)
     dtypes = {entry["name"]: reference.dtype(entry) for entry in manifest["inputs"]}
     return Samples(sources, manifest, dtypes) if sources else list(_seeded_samples(reference, manifest, dtypes, seed))
 
