@@ -1,8 +1,8 @@
-"""Text as C++ spells it: strings, identifiers and the formulas for open sizes."""
+"""Text as C++ spells it: literals, identifiers and the formulas for open sizes."""
 
 import ast
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
 # Keywords, and the macros in lower case that compilers and platforms define.
@@ -27,9 +27,11 @@ HELPERS = {
 }
 
 
-def string(text: str) -> str:
-    """A literal of the text's UTF-8, in ASCII. A question mark is escaped since two begin a trigraph."""
-    data = text.encode(errors="backslashreplace")
+def literal(value: str | int | Sequence[Any]) -> str:
+    """Text is its UTF-8, written in ASCII. A question mark is escaped since two begin a trigraph."""
+    if not isinstance(value, str):
+        return str(value) if isinstance(value, int) else f"{{{', '.join(map(literal, value))}}}"
+    data = value.encode(errors="backslashreplace")
     return '"{}"'.format("".join(chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data))
 
 
@@ -61,7 +63,7 @@ class _Translator(ast.NodeTransformer):
         return [ast.unparse(self.visit(node)) for node in nodes]
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
-        return ast.Name(f"sizes[{string(node.id)}]")
+        return ast.Name(f"sizes[{literal(node.id)}]")
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if isinstance(node.op, ast.FloorDiv):

@@ -1,6 +1,5 @@
 """`--cpp`. One program, `app.cpp`, calls all the headers, as compiling takes most of the time."""
 
-import math
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,7 @@ import onnx
 import pytest
 from support.checks import assert_close
 from support.command import command, pnnx
-from support.cpp import compile_cpp, run_cpp
+from support.cpp import compile_cpp, counting, results_of, run_cpp, tensor
 from support.models import model_of, rand, saved
 
 import pnnx_py
@@ -51,17 +50,8 @@ def oddly_named():
     return model
 
 
-def counting(*shape):
-    return (np.arange(math.prod(shape)) * 7 % 23).reshape(shape).astype(np.float32)
-
-
 def reference(model, **feeds):
     return run_onnx(model.SerializeToString(), feeds)
-
-
-def tensor(text):
-    shape, values = text.split("|")
-    return np.array(values.split(), np.float32).reshape([int(size) for size in shape.split()])
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +66,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def printed(folder):
-    return dict(line.split(": ", 1) for line in run_cpp(Path(__file__).with_name("app.cpp"), folder))
+    return results_of(Path(__file__).with_name("app.cpp"), folder)
 
 
 @pytest.mark.parametrize("label", ["mat", "mat again", "borrowed mat", "tensor"])

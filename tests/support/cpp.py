@@ -1,9 +1,11 @@
 """Compiling programs against the ncnn that is installed under `NCNN_INSTALL`."""
 
+import math
 import os
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 # As strict as an app may be. ncnn's builds for phones turn off exceptions and RTTI.
@@ -21,6 +23,20 @@ def run_cpp(source, folder, *arguments):
     """The lines that the program prints. It finds its headers in the folder, and runs there."""
     compile_cpp(source, f"-I{folder}", "-o", program := folder / "program")
     return _output_of([program, *arguments], cwd=folder).splitlines()
+
+
+def results_of(source, folder):
+    """By label, for a program that uses `app/printing.hpp`."""
+    return dict(line.split(": ", 1) for line in run_cpp(source, folder))
+
+
+def tensor(result):
+    shape, values = result.split("|")
+    return np.array(values.split(), np.float32).reshape([int(size) for size in shape.split()])
+
+
+def counting(*shape):
+    return (np.arange(math.prod(shape)) * 7 % 23).reshape(shape).astype(np.float32)
 
 
 def _output_of(command, **options):
