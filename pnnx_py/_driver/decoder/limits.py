@@ -11,7 +11,7 @@ import numpy as np
 from ..._errors import OptionError
 from ..._ir.graph import Graph, Operand
 from ..._ncnn.decoding import Role, port_with
-from ..._sizes.dims import Sym, substitute, symbols_of
+from ..._sizes.dims import Sym, product, substitute, symbols_of
 from .caches import WAY_OUT
 from .values import computed, inputs_behind, moves, origins
 
@@ -96,10 +96,14 @@ def _ignores_count(graph: Graph) -> bool:
     longest = min(port_with(graph, Role.TOKENS).params["max_length"] or _LONG_PROMPT, _LONG_PROMPT)
     tables = list(_made_of_sizes(graph))
     alone = computed(graph, tables, _sizes(graph, 1, 1))
-    squares = [x for x in tables if sum(isinstance(dim, Sym) for dim in x.shape) > 1]
+    squares = [x for x in tables if origins(x, lambda step: not _is_square(step.outputs[0]))]  # too large otherwise
     among = computed(graph, squares, _sizes(graph, 1, min(3, longest)))
     among |= computed(graph, [x for x in tables if x not in among], _sizes(graph, 1, longest))
     return all(np.allclose(among[x][tuple(map(slice, first.shape))], first) for x, first in alone.items())
+
+
+def _is_square(x: Operand) -> bool:
+    return any(len(monomial) > 1 for monomial in getattr(product(x.shape), "terms", ()))
 
 
 def _made_of_sizes(graph: Graph) -> Iterator[Operand]:
