@@ -3,12 +3,14 @@
 from pnnx_py import Pass, RulePass
 
 from .finish.bind_sizes import bind_sizes
+from .finish.measure_sizes import measure_sizes
 from .finish.merge_crops import merge_crops
 from .finish.place_constants import place_constants
 from .finish.read_integers import read_integers
 from .finish.split_blobs import split_blobs
 from .layout import infer_layout
 from .optimize.compute_sizes import compute_sizes
+from .optimize.fill_empties import fill_empties
 from .optimize.merge_duplicates import merge_duplicates
 from .optimize.share_weights import share_weights
 from .optimize.slice_early import slice_early
@@ -25,6 +27,7 @@ PASSES = (
         required=True,
         description="Each node becomes core operators, which get shapes, and fold if their inputs are known.",
     ),
+    Pass("fill_empties", fill_empties, required=True),
     RulePass(
         "eliminate_maxpool_indices",
         "optimize",
@@ -85,6 +88,7 @@ PASSES = (
         description="Activations go into the layers before them, and layers get their faster forms.",
     ),
     Pass("merge_crops", merge_crops),
+    Pass("measure_sizes", measure_sizes, required=True),
     Pass("bind_sizes", bind_sizes, required=True),
     Pass("read_integers", read_integers, required=True),
     Pass("place_constants", place_constants, required=True),

@@ -12,6 +12,7 @@ RANGE_ELEMENTS = 1 << 25  # of a constant Range; float32 counts exactly only to 
 FOLDING_WORK = 1 << 30  # arithmetic operations in folding one operator
 TEXT_FILE_BYTES = 1 << 26  # of a .pnnx.param
 TEXT_VALUE = 1 << 16  # characters after one `=` in it
+DATA_SIZE = (1 << 24) - 1  # a size that comes from data is counted in float32
 SIZE_CHARACTERS = 4096  # of the formula for an open size
 SIZE_DEPTH = 48  # of the functions in it
 SIZE_TERMS = 256  # of a sum in it

@@ -21,8 +21,9 @@ class _Axis(NamedTuple):
 
     @property
     def is_given(self) -> bool:
-        """Whether its blob comes straight from the caller."""
-        return not (self.blob.producer and self.blob.producer.operands)
+        """Whether its blob comes straight from the caller, or defines a size from data."""
+        defines = any("defines" in reader.params for reader in self.blob.readers)
+        return defines or not (self.blob.producer and self.blob.producer.operands)
 
     @property
     def donor_shape(self) -> Shape:
@@ -43,10 +44,16 @@ def bind_sizes(graph: Graph) -> None:
         for blob in layer.outputs:
             unseen = [(a, size) for a, size in enumerate(blob.shape) if isinstance(size, Sym) and size not in earliest]
             earliest |= {size: _Axis(blob, a) for a, size in unseen}
+        if "defines" in layer.params:
+            ruler: Any = layer.operands[0]
+            earliest[ruler.shape[0]] = _Axis(ruler, 0)
+    for port in list(graph.measures):
+        graph.remove_port(port)
 
 
 def _lists(layer: Operator) -> dict[str, Any]:
-    return {name: value for name, value in layer.params.items() if name.endswith("_expr") and value}
+    lists = {name: value for name, value in layer.params.items() if name.endswith("_expr") and value}
+    return {name: value for name, value in lists.items() if not isinstance(value, SizeExpression)}
 
 
 def _spellings(layer: Operator) -> list[dict[str, Any]]:

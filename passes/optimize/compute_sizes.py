@@ -25,6 +25,7 @@ def compute_sizes(graph: Graph) -> None:
 class _SizeValues:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.computed = graph, dict[Any, Operand]()
+        self.measures = {port.params["defines"]: port for port in graph.measures if port.operands[0].shape == (1,)}
 
     def tensor(self, operand: Operand, sizes: Any) -> Any:
         shaped = self.graph.add("Tensor.reshape", self._vector(list(sizes.flat)), shape=operand.shape)
@@ -48,6 +49,8 @@ class _SizeValues:
             if atom.function in ("add", "sub", "mul", "div", "sqrt", *_OPERATORS):
                 type_ = _OPERATORS.get(atom.function, f"torch.{atom.function}")
                 self.computed[atom] = self.graph.add(type_, *[self._vector([x]) for x in atom.operands])
+            elif atom.text in self.measures:  # it was a value before it became a size
+                self.computed[atom] = self.graph.add("Tensor.to", *self.measures[atom.text].inputs, dtype="float32")
             else:
                 self.computed[atom] = self._whole(atom.dim)
         return self.computed[atom]

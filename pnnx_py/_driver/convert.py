@@ -170,7 +170,7 @@ def convert(
         with _with_samples(pipeline, sources, python, wishes) as whole:
             conversion = finished(graph, whole, observe)
     except UnsupportedError as error:
-        if graph.sizes.symbols and graph is not model:
+        if graph.sizes.of_inputs and graph is not model:
             from .size_advice import fixing_advice
 
             advice = fixing_advice(declared, graph.sizes, lambda shapes: finished(prepared(shapes), pipeline))

@@ -30,7 +30,8 @@ def fixing_advice(declared: Mapping[str, Shape], sizes: Sizes, convert: Callable
 
     for near in _TRIED_NEAR:
         try:
-            convert(shapes(fixed := sizes.sample(near, alike=True)))
+            fixed = {name: size for name, size in sizes.sample(near, alike=True).items() if name in sizes.of_inputs}
+            convert(shapes(fixed))
             break
         except UnsupportedError:
             return None

@@ -13,7 +13,7 @@ import numpy as np
 
 from .. import _limits
 from .._errors import Declined, ModelError, PassError, ShapeError, listing, suggestion
-from .._sizes.assumptions import Sizes
+from .._sizes.assumptions import Assumption, Sizes
 from .._sizes.constraints import agree
 from .._sizes.dims import Shape, Sym
 from .draws import Draws
@@ -147,6 +147,8 @@ class Graph:
     def __init__(self) -> None:
         self.inputs: list[Operator] = []
         self.outputs: list[Operator] = []
+        self.counts: list[Operator] = []  # further outputs: the true lengths of those whose length depends on data
+        self.measures: list[Operator] = []  # outputs for the graph's own use, each of which defines a size from data
         self.stage = Stage.READ
         self.sizes = Sizes()
         self.notes: list[str] = []
@@ -195,6 +197,7 @@ class Graph:
                 twin.producer, twin.readers = twins[twin.producer], {twins[reader]: None for reader in twin.readers}
         graph = copy.copy(self)
         graph.inputs, graph.outputs = ([twins[port] for port in ports] for ports in (self.inputs, self.outputs))
+        graph.counts, graph.measures = ([twins[port] for port in ports] for ports in (self.counts, self.measures))
         graph.notes, graph.types, graph.fired = self.notes.copy(), self.types.copy(), self.fired.copy()
         graph.declined = {key: reasons.copy() for key, reasons in self.declined.items()}
         graph._operators = {twins[operator]: None for operator in self._operators}
@@ -228,6 +231,27 @@ class Graph:
 
     def add_output(self, name: str, operand: Operand, **params: Any) -> None:
         self.outputs.append(self.link(OUTPUT, [operand], [], {"name": name, **params}))
+
+    def add_count(self, blob: str, operand: Operand) -> None:
+        self.counts.append(self.link(OUTPUT, [operand], [], {"name": blob, "blob": blob}))
+
+    @property
+    def checks(self) -> list[Assumption]:
+        """What is assumed of its sizes from data. Copies of a graph share their sizes, but not their measures."""
+        own = {*self.sizes.of_inputs, *(port.params["defines"] for port in self.measures)}
+        return [a for a in self.sizes.assumptions if a.is_about_data and own.issuperset(map(str, a.symbols))]
+
+    @property
+    def deriving_from(self) -> str:
+        """The node whose replacement is being added."""
+        return str(self._derivation.sources[0].origin) if self._derivation and self._derivation.sources else ""
+
+    def add_measure(self, size: Sym, operand: Operand) -> None:
+        """Defines a size from data: as the operand's first axis if that has this size, or else as its one element.
+
+        Operators use a size without reading an operand, so what defines it comes before them in the graph's order.
+        """
+        self.measures.append(self.link(OUTPUT, [operand], [], {"name": str(size), "defines": str(size)}))
 
     def add(self, type_: str, /, *inputs: Any, **params: Any) -> Any:
         """Adds an operator and returns its output, or a tuple of several. Constant results are folded."""
@@ -322,7 +346,7 @@ class Graph:
         """Removes an output, or an input that nothing reads."""
         if any(operand.readers for operand in port.outputs):
             raise PassError(f"the input {port.params['name']!r} is still read")
-        (self.inputs if port.type == INPUT else self.outputs).remove(port)
+        next(ports for ports in (self.inputs, self.outputs, self.counts, self.measures) if port in ports).remove(port)
         self.set_inputs(port, ())
         del self._operators[port]
 
@@ -332,8 +356,12 @@ class Graph:
         pending += self._operators if suspects is None else suspects
         while pending and not self._derivation:
             operator = pending.pop()
-            if operator not in self._operators or operator.type in (INPUT, OUTPUT):
+            if operator not in self._operators or operator.type == INPUT:
                 continue
+            if operator.type == OUTPUT:
+                if "defines" not in operator.params or operator.params["defines"] in self.sizes.symbols:
+                    continue
+                self.measures.remove(operator)  # the rule that opened its size has declined
             if not any(operand.readers for operand in operator.outputs):
                 del self._operators[operator]
                 for operand in operator.operands:
@@ -344,7 +372,7 @@ class Graph:
     def _ordered(self) -> list[Operator]:
         order: dict[Operator, None] = dict.fromkeys(self.inputs)
         entered: set[Operator] = set()
-        stack = [*reversed(self._operators), *reversed(self.outputs)]
+        stack = [*reversed(self._operators), *reversed(self.outputs), *reversed(self.measures)]
         while stack:
             if (operator := stack.pop()) in order:
                 continue

@@ -49,6 +49,7 @@ class Schema:
     traits: Trait | Callable[..., Trait] = Trait.STEP  # or from the parameters; where nothing is said, it may jump
     span: Callable[..., Span | list[Span]] | None = None  # from the inputs' spans and the parameters
     terms: Callable[..., Dim] | None = None  # how many it adds up for one element of its result
+    of_nothing: Callable[..., Any] | None = None  # its result, or each element of that, if an input is empty
     commutative: bool = False
     exact: bool | None = None  # whether 16-bit storage must spare it; by default, if it takes or gives integers
     has_body: bool = False  # it is defined by a function, through which it can be expanded

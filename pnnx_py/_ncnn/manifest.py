@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._ir.graph import Graph, Operand, Operator
-from .._sizes.dims import named_sizes, product, substitute
+from .._sizes.dims import data_sizes_of, named_sizes, product, substitute
 from .custom import custom_layers
 from .decoding import decoder_entries, users_ports
 from .releases import release_needed
@@ -26,6 +26,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
             "shape": named_sizes(shape),
             "mat_axes": [list(group) for group in port.params["mat_axes"]],
             "batch_axis": None,
+            **_counts(port.params.get("counts", ())),
             **({"pixels": _pixels(**port.params)} if "mean" in port.params else {}),
         }
 
@@ -37,6 +38,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
         "ncnn_version": release_needed(graph),
         "custom_layers": custom_layers(graph),
         "assumes": graph.sizes.conditions(),
+        **_data_sizes(graph),
         "sample_sizes": sample_sizes(graph),
         "metadata": dict(graph.metadata),
         **({"fixed_inputs": _fixed_inputs(graph)} if graph.fixed_inputs else {}),
@@ -66,6 +68,20 @@ def random_text(random: dict[str, Any]) -> str:
     return f"draws the same random numbers at every run, from the seed {random['seed']}; see --seed and --seed-input"
 
 
+def _counts(counts: tuple[tuple[str, int], ...]) -> dict[str, Any]:
+    entries = [{"blob": blob, "axis": axis} for blob, axis in counts]
+    return ({"count": entries[0]} if entries else {}) | ({"more_counts": entries[1:]} if entries[1:] else {})
+
+
+def _data_sizes(graph: Graph) -> dict[str, Any]:
+    """Those that an output's shape or a check mentions."""
+    checks = [claim for claim in graph.sizes.assumptions if claim.is_about_data]
+    dims = [dim for port in graph.outputs for dim in port.params.get("declared_shape", ())]
+    named = data_sizes_of([*dims, *(side for claim in checks for side in (claim.left, claim.right))])
+    described = {size.text: {"from": size.source, "most": size.natural[1]} for size in named}
+    return {"data_sizes": described, "checks": list(map(str, checks))} if named else {}
+
+
 def _pixels(*, mean: tuple[float, ...], std: tuple[float, ...], swap_rb: bool, **_: Any) -> dict[str, Any]:
     return {"mean": list(mean), "std": list(std), "swap_rb": swap_rb}
 
@@ -83,11 +99,15 @@ def mat_dtype(model_input: Operand) -> str:
 def sample_sizes(graph: Graph) -> list[dict[str, int]]:
     """Values of the open sizes that meet every assumption and are quick to run: two sets, if there are two."""
     shapes = [port.outputs[0].shape for port in graph.inputs]
+
+    def sample(near: int) -> dict[str, int]:
+        return {name: size for name, size in graph.sizes.sample(near).items() if name in graph.sizes.of_inputs}
+
     for near in (64, 32, 16, 8, 4, 2):
-        small = graph.sizes.sample(near)
+        small = sample(near)
         if sum(substitute(product(shape), small) for shape in shapes) <= _SAMPLE_ELEMENTS:
             break
-    larger = (graph.sizes.sample(near) for near in (near * 3 // 2 + 1, 2 * max(small.values(), default=1) + 1, 1))
+    larger = (sample(near) for near in (near * 3 // 2 + 1, 2 * max(small.values(), default=1) + 1, 1))
     other = next((sizes for sizes in larger if sizes != small), None)
     return [small, other] if other else [small]
 

@@ -24,6 +24,7 @@ _ARRAY_IDS = -23300
 def blob_names(graph: Graph) -> dict[Operand, str]:
     names = {port.outputs[0]: port.params.get("blob", f"in{n}") for n, port in enumerate(graph.inputs)}
     names |= {port.operands[0]: port.params.get("blob", f"out{n}") for n, port in enumerate(graph.outputs)}
+    names |= {port.operands[0]: port.params["blob"] for port in graph.counts}
     taken = set(names.values())
     numbers = (name for name in map(str, range(1 << 62)) if name not in taken)
     return {x: names.get(x) or next(numbers) for operator in graph for x in operator.outputs}

@@ -47,6 +47,10 @@ def like_input(x: Operand, *_: Operand | None, **__: Any) -> Descriptor:
     return Descriptor(x.dtype, x.shape)
 
 
+def always(number: float) -> Callable[..., float]:
+    return lambda *_, **__: number
+
+
 def expect(condition: object, message: str) -> None:
     if not condition:
         raise ShapeError(message)

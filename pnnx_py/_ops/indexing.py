@@ -10,7 +10,7 @@ from .._ir.traits import Trait
 from .._sizes.constraints import at_least, broadcast
 from .._sizes.dims import Dim, Shape, known_at_least
 from . import spans
-from .define import axis, define_operator, expect, resized
+from .define import always, axis, define_operator, expect, resized
 
 _SAME_VALUES, _LONGEST_CHAIN = ("Tensor.reshape", "Tensor.permute", "Tensor.expand", "Tensor.to"), 12
 
@@ -91,7 +91,14 @@ def _scattered(x: Operand, index: Operand, src: Operand, *, dim: int, reduce: st
     return Descriptor(x.dtype, x.shape)
 
 
-@define_operator("torch.scatter", _scattered, symbolic=True, spell={"dim": axis}, traits=Trait.LINEAR)
+@define_operator(
+    "torch.scatter",
+    _scattered,
+    symbolic=True,
+    spell={"dim": axis},
+    traits=Trait.LINEAR,
+    of_nothing=lambda x, *_, **__: x,
+)
 def scatter(input: Array, index: Array, src: Array, *, dim: int, reduce: str | None = None) -> Array:
     """Without a reduction, the last write to a position stays."""
     result = np.array(input, np.result_type(input, src))
@@ -110,7 +117,14 @@ def _picked(x: Operand, columns: Operand, rows: Operand | None = None) -> Descri
     return Descriptor(x.dtype, (x.shape[0], *shape))
 
 
-@define_operator("Tensor.pick", _picked, exact=True, traits=Trait.MOVES | Trait.SAMPLES, span=spans.first_or_zero)
+@define_operator(
+    "Tensor.pick",
+    _picked,
+    exact=True,
+    traits=Trait.MOVES | Trait.SAMPLES,
+    span=spans.first_or_zero,
+    of_nothing=always(0),
+)
 def pick(input: Array, columns: Array, rows: Array | None = None) -> Array:
     """`input[:, rows, columns]`, but zero outside the image, where negative positions are too."""
     _, height, width = input.shape

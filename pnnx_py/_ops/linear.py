@@ -8,7 +8,7 @@ from .._ir.schema import Array, Descriptor
 from .._ir.traits import Trait
 from .._sizes.constraints import broadcast, unify
 from .._sizes.dims import product
-from .define import define_operator, expect
+from .define import always, define_operator, expect
 
 
 def _multiply_adds(y: Operand, x: Operand, *_: Operand) -> Any:
@@ -47,6 +47,7 @@ def _multiplied(a: Operand, b: Operand) -> Descriptor:
     flops=_multiply_adds,
     traits=Trait.MIXES,
     terms=_features,
+    of_nothing=always(0),
 )
 def matmul(input: Array, other: Array) -> Any:
     return input @ other

@@ -11,8 +11,8 @@ from .._ir.graph import Operand
 from .._ir.needs import Along, Elementwise
 from .._ir.schema import FLOAT, INT, Array, Descriptor
 from .._ir.traits import Span, Trait
-from .._sizes.constraints import at_least, broadcast, reshaped, unify
-from .._sizes.dims import LARGEST_SIZE, Dim, Shape, is_static, known_at_least
+from .._sizes.constraints import broadcast, length, reshaped, unify
+from .._sizes.dims import LARGEST_SIZE, Dim, Shape, known_at_least
 from . import spans
 from .define import along, axes, axis, define_operator, expect, like_input, resized
 
@@ -59,7 +59,7 @@ def _sliced(x: Operand, *, dim: int, start: Any, end: Any, step: int) -> Descrip
     outside = known_at_least(-1, start) or known_at_least(end, x.shape[dim] + 1) or known_at_least(start, end + 1)
     expect(step > 0 and not outside, f"{start}:{end}:{step} is no slice of {x.shape[dim]} elements")
     size = (end - start + step - 1) // step
-    return Descriptor(x.dtype, resized(x.shape, dim, size if is_static([size]) else at_least(size, 1, "the slice")))
+    return Descriptor(x.dtype, resized(x.shape, dim, length(size, "the slice")))
 
 
 @_move("Tensor.slice", _sliced, symbolic=True, spell={"dim": axis}, layout=along())
@@ -119,7 +119,13 @@ _PAD_MODES: dict[str, Any] = {"constant": "constant", "reflect": "reflect", "rep
 
 
 @_move(
-    "F.pad", _padded, symbolic=True, span=_with_fill, spell={"pad": _all_pads}, layout=Along(_padded_axes, _moved_pads)
+    "F.pad",
+    _padded,
+    symbolic=True,
+    span=_with_fill,
+    spell={"pad": _all_pads},
+    layout=Along(_padded_axes, _moved_pads),
+    of_nothing=lambda _, value, **__: value,
 )
 def pad_(input: Array, *, pad: tuple[int, ...], mode: str = "constant", value: float = 0.0) -> Any:
     whole = input.dtype == object and float(value).is_integer()  # sizes stay integers
@@ -128,7 +134,7 @@ def pad_(input: Array, *, pad: tuple[int, ...], mode: str = "constant", value: f
 
 
 def _vector(dtype: np.dtype[Any], size: Dim) -> Descriptor:
-    return Descriptor(dtype, (at_least(size, 0 if is_static([size]) else 1, "the length"),))
+    return Descriptor(dtype, (length(size, "the length"),))
 
 
 @define_operator(

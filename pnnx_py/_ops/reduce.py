@@ -10,7 +10,7 @@ from .._ir.schema import Array, Descriptor, as_tuple
 from .._ir.traits import Span, Trait
 from .._sizes.dims import product
 from . import spans
-from .define import along, axes, axis, define_operator, like_input
+from .define import along, always, axes, axis, define_operator, like_input
 
 
 def _reduced(x: Operand, *, dim: tuple[int, ...], keepdim: bool) -> Descriptor:
@@ -39,6 +39,13 @@ def _extreme(function: Any, of_nothing: float) -> Any:
     return reduce
 
 
+def _ends(x: Operand) -> tuple[Any, Any]:
+    """The least and the greatest value of its type."""
+    if x.dtype.kind in "iu":
+        return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+    return (False, True) if x.dtype.kind == "b" else (-np.inf, np.inf)
+
+
 _SUM: Any = {
     "traits": Trait.LINEAR | Trait.KEEPS_INFINITY | Trait.ACCUMULATES | Trait.EXPANDS,
     "span": spans.summed,
@@ -46,11 +53,14 @@ _SUM: Any = {
 }
 _ALONG_ONE_AXIS: Any = {"spell": {"dim": axis}, "layout": along(), "flops": _input_elements}
 
-_reduction("torch.sum", np.sum, symbolic=True, **_SUM)
-_reduction("torch.prod", np.prod, symbolic=True, traits=Trait.EXPANDS, span=spans.unbounded)
-_reduction("torch.mean", np.mean, traits=Trait.LINEAR | Trait.KEEPS_INFINITY, span=spans.first, terms=_terms)
-_reduction("torch.amax", _extreme(np.max, -np.inf), symbolic=True, traits=Trait.LINEAR, span=spans.first)
-_reduction("torch.amin", _extreme(np.min, np.inf), symbolic=True, traits=Trait.LINEAR, span=spans.first)
+_AVERAGE: Any = {"traits": Trait.LINEAR | Trait.KEEPS_INFINITY, "span": spans.first, "terms": _terms}
+_PICKS: Any = {"symbolic": True, "traits": Trait.LINEAR, "span": spans.first}
+
+_reduction("torch.sum", np.sum, symbolic=True, of_nothing=always(0), **_SUM)
+_reduction("torch.prod", np.prod, symbolic=True, traits=Trait.EXPANDS, span=spans.unbounded, of_nothing=always(1))
+_reduction("torch.mean", np.mean, of_nothing=always(0), **_AVERAGE)  # as on onnxruntime; ONNX leaves it undefined
+_reduction("torch.amax", _extreme(np.max, -np.inf), of_nothing=lambda x, **_: _ends(x)[0], **_PICKS)
+_reduction("torch.amin", _extreme(np.min, np.inf), of_nothing=lambda x, **_: _ends(x)[1], **_PICKS)
 
 
 @define_operator("torch.cumsum", like_input, symbolic=True, **_ALONG_ONE_AXIS, **_SUM)

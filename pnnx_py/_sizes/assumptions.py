@@ -5,6 +5,7 @@ Assumptions about one size are settled by trying values. Those that determine a 
 """
 
 import functools
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Container, Iterator, Mapping
@@ -13,7 +14,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._errors import ShapeError
-from .dims import LARGEST_SIZE, Apply, Atom, Dim, Sym, Symbol, known_at_least, respelled, substitute, symbols_of
+from .dims import (
+    LARGEST_SIZE,
+    Apply,
+    Atom,
+    DataSize,
+    Dim,
+    Sym,
+    Symbol,
+    data_sizes_of,
+    known_at_least,
+    respelled,
+    substitute,
+    symbols_of,
+)
 from .names import identifier
 
 _DENSE = 1 << 16  # every size up to this is tried, and a few beyond
@@ -33,6 +47,10 @@ class Assumption(NamedTuple):
     @property
     def symbols(self) -> list[Symbol]:
         return symbols_of([self.left, self.right])
+
+    @property
+    def is_about_data(self) -> bool:
+        return bool(data_sizes_of([self.left, self.right]))
 
     def holds(self, sizes: Mapping[str, Any]) -> Any:
         gap = substitute(self.left - self.right, sizes)
@@ -57,6 +75,7 @@ class Sizes:
         self._spellings: dict[str, str] = {}  # of the model's names
         self._points: dict[str, Any] | None = None
         self._checkpoint: Checkpoint | None = None
+        self._numbers = itertools.count()  # not rolled back, so that a name stands for one size
 
     def open(self, name: str) -> Sym:
         """The size that the model calls `name`."""
@@ -70,6 +89,17 @@ class Sizes:
         """For the sizes of an input that is removed before anything is assumed."""
         self.symbols = {name: symbol for name, symbol in self.symbols.items() if symbol not in symbols}
         self._changed()
+
+    def of_data(self, low: int, high: int, source: str, name: str = "") -> Sym:
+        """A new size, which the model computes and which lies within these bounds whatever the data."""
+        word = identifier(name or f"size{next(self._numbers)}", self.symbols)
+        self.symbols[word] = DataSize(word, self, low, high, source)
+        self._changed()
+        return self.symbols[word].dim
+
+    @property
+    def of_inputs(self) -> list[str]:
+        return [name for name, symbol in self.symbols.items() if not isinstance(symbol, DataSize)]
 
     def checkpoint(self) -> Checkpoint:
         """The same object until something is learnt, so that an attempt which assumes nothing costs nothing."""
@@ -116,6 +146,8 @@ class Sizes:
             self._relate(new)
 
     def _values(self, symbol: Symbol) -> Any:
+        if isinstance(symbol, DataSize) and symbol not in self._fitting:
+            return _tried_within(*symbol.natural)
         return self._fitting.get(symbol, _tried())
 
     def _narrow(self, symbol: Symbol, new: Assumption) -> None:
@@ -147,13 +179,20 @@ class Sizes:
                 large, small = (other, value) if atom.function == "min" else (value, other)
                 self.assume(Assumption(large, ">=", small))
                 return self._solve(atom, value)
-            if isinstance(atom, Symbol) and atom not in symbols_of([value]) and known_at_least(value, 1):
+            if isinstance(atom, Symbol) and self._follows_from(atom, value):
                 self._record(new)
                 return self._solve(atom, value)
-        parts = self._separated(new)
+        parts = [] if new.is_about_data else self._separated(new)
         for part in parts:
             self.assume(part)
         return None if parts else self._record(new)
+
+    def _follows_from(self, symbol: Symbol, value: Dim) -> bool:
+        """Whether `value` can stand for the symbol. A size from data is not known before it has been computed."""
+        names = list(self.symbols)
+        is_data = isinstance(symbol, DataSize)
+        in_time = all(is_data and names.index(s.text) < names.index(symbol.text) for s in data_sizes_of([value]))
+        return in_time and symbol not in symbols_of([value]) and known_at_least(value, 0 if is_data else 1)
 
     def _separated(self, new: Assumption) -> list[Assumption]:
         """`(h//4)*(w//4)*16 == h*w` says one thing of each size: what is left once the others have sizes that fit."""
@@ -236,8 +275,9 @@ class Sizes:
 
     def conditions(self) -> list[str]:
         """The assumptions as a reader wants them: Python expressions over the names of the open sizes."""
-        summaries = {symbol: _summary(symbol, fitting) for symbol, fitting in self._fitting.items()}
-        rest = [a for a in self.assumptions if len(a.symbols) > 1 or summaries[a.symbols[0]] is None]
+        summaries = {s: _summary(s, fitting) for s, fitting in self._fitting.items() if not isinstance(s, DataSize)}
+        of_inputs = [a for a in self.assumptions if not a.is_about_data]
+        rest = [a for a in of_inputs if len(a.symbols) > 1 or summaries[a.symbols[0]] is None]
         texts = [f" {a.relation} ".join(str(self.readable(side)) for side in _sides(a.left - a.right)) for a in rest]
         return list(dict.fromkeys([*(text for summary in summaries.values() for text in summary or ()), *texts]))
 
@@ -245,6 +285,11 @@ class Sizes:
 @functools.cache
 def _tried() -> Any:
     return np.concat([np.arange(1, _DENSE), *(np.arange(64) + (1 << bits) for bits in range(16, 25))])
+
+
+@functools.lru_cache
+def _tried_within(low: int, high: int) -> Any:
+    return np.union1d(_tried()[(_tried() > low) & (_tried() < high)], [low, high])
 
 
 def _scattered(values: Any, centre: int, random: Any) -> Any:

@@ -8,7 +8,19 @@ import numpy as np
 from .. import _limits
 from .._errors import ShapeError
 from .assumptions import Assumption, Sizes
-from .dims import Dim, Shape, Sym, bounds, exact_quotient, is_static, known_at_least, product, substitute, symbols_of
+from .dims import (
+    Dim,
+    Shape,
+    Sym,
+    bounds,
+    data_sizes_of,
+    exact_quotient,
+    is_static,
+    known_at_least,
+    product,
+    substitute,
+    symbols_of,
+)
 
 _SHORTEST_TABLE = 16
 _LARGE = 1 << 24  # a size at which rounding hardly matters
@@ -37,6 +49,11 @@ def at_least(dim: Dim, least: Dim, what: str) -> Dim:
             raise ShapeError(f"{what} is {dim}, but must be at least {least}")
         _scope((dim, least)).assume(Assumption(dim, ">=", least))
     return dim
+
+
+def length(dim: Dim, what: str) -> Dim:
+    """`dim`, as the size of an axis. The inputs' open sizes must not make it empty, but data may."""
+    return at_least(dim, int(isinstance(dim, Sym) and not data_sizes_of([dim])), what)
 
 
 def presumed_negative(dim: Dim) -> bool:
@@ -79,7 +96,7 @@ def _cancelled(sides: tuple[Any, Any], factor: Dim) -> tuple[Any, Any]:
 
 def _free_size(have: Any, want: Any) -> Any:
     """A quotient that settles as the sizes grow is taken as that constant: `[h, 16]` to `[h//8, 8, -1]` means 16."""
-    if not isinstance(want, Sym) or exact_quotient(have, want) is not None:
+    if not isinstance(want, Sym) or data_sizes_of([want]) or exact_quotient(have, want) is not None:
         return have // want
     symbols = symbols_of([have, want])
     trials = [{s.text: _LARGE * (n + 1) ** k * k for n, s in enumerate(symbols)} for k in (1, 2)]

@@ -56,6 +56,9 @@ class Atom:
     def __hash__(self) -> int:
         return hash(self.text)
 
+    def __repr__(self) -> str:
+        return self.text
+
     @property
     def dim(self) -> Sym:
         return Sym({(self,): 1})
@@ -79,6 +82,15 @@ class Symbol(Atom):
 
     def bounds(self) -> tuple[Any, Any]:
         return self.low, self.high
+
+
+class DataSize(Symbol):
+    """A size that the model computes from its data. It may be 0, and only a run can check what is assumed of it."""
+
+    def __init__(self, name: str, scope: Any, low: int, high: int, source: str) -> None:
+        super().__init__(name, scope)
+        self.low, self.high = self.natural = low, high
+        self.source = source  # the node that needs it
 
 
 class Compound(Atom):
@@ -301,6 +313,10 @@ def symbols_of(dims: Iterable[object]) -> list[Symbol]:
     return list(dict.fromkeys(symbol for dim in dims if isinstance(dim, Sym) for symbol in dim.symbols))
 
 
+def data_sizes_of(dims: Iterable[object]) -> list[DataSize]:
+    return [symbol for symbol in symbols_of(dims) if isinstance(symbol, DataSize)]
+
+
 def is_static(dims: Iterable[object]) -> bool:
     return Sym not in map(type, dims)
 
@@ -353,6 +369,11 @@ def known_at_least(a: Any, b: Any) -> bool:
     """Whether `a >= b` is proven for every size."""
     gap = a - b
     return gap.never_negative() if isinstance(gap, Sym) else bool(gap >= 0)
+
+
+def may_be_empty(dim: object) -> bool:
+    """Only a size that comes from data may: inputs are never empty."""
+    return bool(data_sizes_of([dim])) and not known_at_least(dim, 1)
 
 
 def _extreme(function: str, a: Any, b: Any) -> Any:

@@ -34,6 +34,13 @@ class SizeExpression(tuple[Any, ...]):
             raise Declined(f"the expression for {list(dims)} is longer than {_LONGEST_TEXT} characters")
         return self
 
+    @classmethod
+    def spelled(cls, dims: Sequence[Dim], text: str) -> SizeExpression:
+        """With a text that the caller vouches for."""
+        self = super().__new__(cls, dims)
+        self.text = text
+        return self
+
 
 class _Writer:
     def __init__(self, blobs: Sequence[Shape]) -> None:

@@ -190,10 +190,10 @@ def test_unsupported_nodes_are_listed_at_once_by_type(tmp_path, output):
         [first] a = com.example.Blur(x)
         [second] b = com.example.Blur(a)
         [odd] y = Nonsense(b)
-        [counter] z = Range(zero, n, one) }"""
-    message = refusal_of(saved(model_of(text, zero=0, one=1), tmp_path), output)
+        [counter] z = ReduceSum(x, n) }"""
+    message = refusal_of(saved(model_of(text), tmp_path), output)
     assert "4 node(s)" in message and "com.example.Blur: 'first', 'second'" in message and "Nonsense: 'odd'" in message
-    assert "Range: 'counter'\n    raise_range: its length depends on data" in message
+    assert "ReduceSum: 'counter'\n" in message and "'axes' depends on data" in message
 
 
 def test_a_tiny_model_that_asks_for_a_terabyte(tmp_path, output):

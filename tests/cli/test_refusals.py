@@ -10,9 +10,6 @@ import pnnx_py
     ("nodes", "reason"),
     [
         ("y = NonZero(x)", "depends on data"),
-        ("n = Cast<to=7>(x) y = ConstantOfShape(n)", "known at conversion time"),
-        ("n = Cast<to=7>(x) m = Squeeze(n) y = HannWindow(m)", "depends on data"),
-        ("m = Squeeze(x) y = Range(m, m, m)", "depends on data"),
         ("like = Constant<value = float8e5m2 {0}>() y = CastLike(x, like)", "nothing like float8"),
         ("y = Shape<start=1>(x)", "no empty tensors"),
     ],

@@ -155,7 +155,8 @@ def test_a_window_slides_at_run_time():
     check_exactly(model, *({"x": rand(16, 9), "p": np.array([p])} for p in (0, 5, -6)))
 
 
-def test_a_slice_of_unknown_length_is_refused():
+def test_a_slice_has_the_length_that_its_bounds_give():
     model = model_of("(float[9] x, int64[1] a, int64[1] b) => (y) { y = Slice(x, a, b) }")
-    with pytest.raises(pnnx_py.UnsupportedError, match="depends on data"):
-        pnnx_py.convert(model)
+    check_exactly(
+        model, *({"x": rand(9), "a": np.array([a]), "b": np.array([b])} for a, b in [(2, 7), (-3, 99), (5, 1)])
+    )

@@ -8,7 +8,7 @@ import numpy as np
 import pnnx_py
 from pnnx_py._sizes import reals
 from pnnx_py._verify.compare import relative_error
-from pnnx_py._verify.model.mats import from_mat, to_mat
+from pnnx_py._verify.model.mats import blobs_of, from_mats, to_mat
 from pnnx_py._verify.runtimes import run_ncnn, run_onnx
 
 from .models import random_feeds
@@ -16,17 +16,19 @@ from .models import random_feeds
 TOLERANCE = 5e-4
 
 
-def run_files(param, weights, manifest, inputs, **ncnn_options):
+def run_files(param, weights, manifest, inputs, blobs=(), **ncnn_options):
     """Takes the ONNX model's input tensors, and gives the output Mats."""
     feeds = {entry["blob"]: to_mat(entry, tensor) for entry, tensor in zip(manifest["inputs"], inputs, strict=True)}
-    return run_ncnn(param, weights, feeds, [entry["blob"] for entry in manifest["outputs"]], **ncnn_options)
+    return run_ncnn(param, weights, feeds, blobs or [entry["blob"] for entry in manifest["outputs"]], **ncnn_options)
 
 
 def run_conversion(conversion, inputs, shapes, **ncnn_options):
     with tempfile.TemporaryDirectory() as folder:
         param, weights, *_ = conversion.save(folder)
-        mats = run_files(param, weights, conversion.manifest, list(inputs), **ncnn_options)
-    return [from_mat(*output) for output in zip(conversion.manifest["outputs"], mats, shapes, strict=True)]
+        outputs = conversion.manifest["outputs"]
+        blobs = list(dict.fromkeys(blob for entry in outputs for blob in blobs_of(entry)))
+        mats = dict(zip(blobs, run_files(param, weights, conversion.manifest, list(inputs), blobs, **ncnn_options)))
+    return [from_mats(entry, mats, shape) for entry, shape in zip(outputs, shapes, strict=True)]
 
 
 def assert_close(got, want):

@@ -4,6 +4,7 @@ from . import (  # noqa: F401
     arrays,
     conditions,
     control,
+    data_sizes,
     indices,
     int8,
     lists,

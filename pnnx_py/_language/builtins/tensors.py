@@ -92,3 +92,9 @@ def made_by(x: Operand) -> str:
 def made_of(x: Operand) -> tuple[Any, ...]:
     """The type of the tensor's own producer, and then its inputs."""
     return (x.producer.type, *x.producer.operands) if x.producer else ("",)
+
+
+@define_function
+def is_tensor(x: Any) -> bool:
+    """Whether it is an operand of the graph, as opposed to a number, a size or an array."""
+    return isinstance(x, Operand)

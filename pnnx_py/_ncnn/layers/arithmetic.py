@@ -66,6 +66,7 @@ define_layer(
     scale_data_size=integer(0, size_of("scale_data")),
     scale_data=RAW,
 )
+define_layer("Quantize", unchanged, scale_data_size=integer(0, size_of("scale_data")), scale_data=RAW)
 define_layer("Softmax", _along, axis=integer(0, 0), fixbug0=integer(1, 1), since=[*four_axes(20250428), _ACROSS_ROWS])
 define_layer("CumulativeSum", _along, axis=integer(0, 0), since=four_axes(20260526))
 define_layer(

@@ -36,6 +36,8 @@ def _permute(x: Shape, *, order_type: int) -> Shape:
 
 def _crop(x: Shape, *_: Shape, **params: Any) -> Shape:
     """A negative bound counts from the end, and so does an end of 0."""
+    if params["woffset"] == UNSET:  # the second blob holds the offsets and the sizes, as int32
+        return tuple(params["found"])
     for dim, start, end in zip(*(params[f"{name}_expr"] or params[name] for name in ("axes", "starts", "ends"))):
         expect(UNSET not in (start, end), f"Crop takes {UNSET} to mean unset")
         start = start + x[dim] if is_static([start]) and start < 0 else start
@@ -95,6 +97,8 @@ define_layer(
     starts_expr=sizes(19),
     ends_expr=sizes(20),
     axes_expr=sizes(21),
+    woffset=integer(0),
+    found=integer(-1),
 )
 define_layer("Slice", _slice, slices=integer(0), axis=integer(1, 0))
 define_layer("Concat", _concat, axis=integer(0, 0))

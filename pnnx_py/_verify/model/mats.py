@@ -29,20 +29,28 @@ def to_mat(entry: Mapping[str, Any], tensor: Array) -> Array:
     return ordered.reshape(_mat_shape(entry, tensor.shape)).astype(entry["dtype"])
 
 
+def counts_of(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """One for each axis whose length depends on data."""
+    return [entry["count"], *entry.get("more_counts", ())] if entry.get("count") else []
+
+
 def blobs_of(entry: Mapping[str, Any]) -> list[str]:
-    """An input's or output's blob, and that of its count if its length depends on data."""
-    return [entry["blob"], *([entry["count"]["blob"]] if entry.get("count") else [])]
+    """An input's or output's blob, and those of its counts."""
+    return list(dict.fromkeys([entry["blob"], *(count["blob"] for count in counts_of(entry))]))
 
 
 def from_mats(entry: Mapping[str, Any], mats: Mapping[str, Array], shape: Sequence[int]) -> Array:
     """An output of this shape, but as long as its count says. A Mat cannot be empty, so at 0 it holds one filler."""
-    if not (count := entry.get("count")):
-        return from_mat(entry, mats[entry["blob"]], shape)
-    axis, length = count["axis"], mats[count["blob"]]
-    if length.size != 1 or not (length.item() >= 0 and length.item().is_integer()):
-        raise RunError(f"{count['blob']} holds no count, but {np.array2string(length.ravel(), threshold=4)}")
-    filled = from_mat(entry, mats[entry["blob"]], (*shape[:axis], max(int(length.item()), 1), *shape[axis + 1 :]))
-    return filled if length.item() else filled.take([], axis)
+    lengths = {count["axis"]: _length(count["blob"], mats[count["blob"]]) for count in counts_of(entry)}
+    held = [max(lengths[axis], 1) if axis in lengths else size for axis, size in enumerate(shape)]
+    filled = from_mat(entry, mats[entry["blob"]], held)
+    return filled[(*(slice(lengths.get(axis)) for axis in range(filled.ndim)), ...)]
+
+
+def _length(blob: str, count: Array) -> int:
+    if count.size != 1 or not (count.item() >= 0 and count.item().is_integer()):
+        raise RunError(f"{blob} holds no count, but {np.array2string(count.ravel(), threshold=4)}")
+    return int(count.item())
 
 
 def from_mat(entry: Mapping[str, Any], mat: Array, shape: Sequence[int]) -> Array:
