@@ -139,6 +139,7 @@ _binary("torch.pow", _power, Trait.EXPANDS | Trait.COMPRESSES, spans.power, lamb
 for _name, _mode, _side in (("remainder", "floor", 1), ("fmod", "trunc", 0)):
     _rest = partial(_remainder_of_sizes, rounding_mode=_mode)
     _binary(f"torch.{_name}", getattr(np, _name), Trait.STEP, spans.remainder(sign_of=_side), _arithmetic, _rest)
+_binary("torch.atan2", np.arctan2, Trait.STEP, spans.within(-math.pi, math.pi), _floating)
 _commutative("torch.maximum", np.maximum, Trait.LINEAR, spans.larger, _promoted, partial(float32, "fmax"))
 _commutative("torch.minimum", np.minimum, Trait.LINEAR, spans.smaller, _promoted, partial(float32, "fmin"))
 _binary("torch.gt", np.greater, Trait.STEP, None, _boolean, lambda a, b: _is_positive(a - b))

@@ -64,6 +64,7 @@ class Checkpoint(NamedTuple):
     solutions: int
     ranges: dict[Symbol, tuple[int, int]]
     fitting: dict[Symbol, Any]
+    stretches: tuple[tuple[Dim, Dim], ...]
 
 
 class Sizes:
@@ -71,6 +72,7 @@ class Sizes:
         self.symbols: dict[str, Symbol] = {}
         self.assumptions: list[Assumption] = []
         self.solutions: list[tuple[Atom, Dim]] = []  # to be applied in order
+        self._stretches: tuple[tuple[Dim, Dim], ...] = ()  # the first is 1 or the second; nothing is concluded from it
         self._fitting: dict[Symbol, Any] = {}  # the tried values that meet the assumptions about that symbol alone
         self._spellings: dict[str, str] = {}  # of the model's names
         self._points: dict[str, Any] | None = None
@@ -105,7 +107,8 @@ class Sizes:
         """The same object until something is learnt, so that an attempt which assumes nothing costs nothing."""
         if self._checkpoint is None:
             ranges = {symbol: symbol.bounds() for symbol in self.symbols.values()}
-            self._checkpoint = Checkpoint(len(self.assumptions), len(self.solutions), ranges, dict(self._fitting))
+            lengths = len(self.assumptions), len(self.solutions)
+            self._checkpoint = Checkpoint(*lengths, ranges, dict(self._fitting), self._stretches)
         return self._checkpoint
 
     def roll_back(self, checkpoint: Checkpoint) -> None:
@@ -113,7 +116,7 @@ class Sizes:
         if checkpoint is self._checkpoint:
             return
         del self.assumptions[checkpoint.assumptions :], self.solutions[checkpoint.solutions :]
-        self.symbols = {symbol.text: symbol for symbol in checkpoint.ranges}
+        self.symbols, self._stretches = {symbol.text: symbol for symbol in checkpoint.ranges}, checkpoint.stretches
         for symbol, (low, high) in checkpoint.ranges.items():
             symbol.low, symbol.high = low, high
         self._fitting, self._points, self._checkpoint = dict(checkpoint.fitting), None, checkpoint
@@ -144,6 +147,10 @@ class Sizes:
             self._narrow(new.symbols[0], new)
         elif new not in self.assumptions and not self._implied(new):
             self._relate(new)
+
+    def stretch(self, size: Dim, target: Dim) -> None:
+        """Assumes that `size` is 1 or `target`."""
+        self._stretches, self._checkpoint = (*self._stretches, (size, target)), None
 
     def _values(self, symbol: Symbol) -> Any:
         if isinstance(symbol, DataSize) and symbol not in self._fitting:
@@ -231,6 +238,18 @@ class Sizes:
 
     def sample(self, near: int, *, alike: bool = False) -> dict[str, int]:
         """Sizes that meet every assumption, close to `near` and, unless `alike`, different from one another."""
+        checkpoint = self.checkpoint()
+        try:
+            for size, target in self._stretches:
+                try:
+                    self.assume(Assumption(size, "==", target))
+                except ShapeError:
+                    self.assume(Assumption(size, "==", 1))
+            return self._nearest(near, alike)
+        finally:
+            self.roll_back(checkpoint)
+
+    def _nearest(self, near: int, alike: bool) -> dict[str, int]:
         centres = {name: near + (not alike) * n * (near // 4 + 1) for n, name in enumerate(self.symbols)}
         try:
             points = self._draw(centres)
@@ -279,6 +298,8 @@ class Sizes:
         of_inputs = [a for a in self.assumptions if not a.is_about_data]
         rest = [a for a in of_inputs if len(a.symbols) > 1 or summaries[a.symbols[0]] is None]
         texts = [f" {a.relation} ".join(str(self.readable(side)) for side in _sides(a.left - a.right)) for a in rest]
+        stretches = [(size, self.solved(n)) for size, n in self._stretches if self.solved(size) != self.solved(n)]
+        texts += [f"{size} in (1, {self.readable(n)})" for size, n in stretches]
         return list(dict.fromkeys([*(text for summary in summaries.values() for text in summary or ()), *texts]))
 
 

@@ -84,7 +84,7 @@ def test_a_refusal_gives_the_flag_that_fixes_only_the_axis_in_the_way(convert):
 
 
 def test_no_size_is_blamed_for_an_operator_that_never_converts(convert):
-    status, output, _ = convert("(float[1,n] x) => (y) { y = RandomNormalLike(x) }")
+    status, output, _ = convert("(float[1,n] x) => (y) { y = com.example.Odd(x) }")
     assert status == 1 and "--input-shape" not in output
 
 

@@ -160,3 +160,13 @@ def test_a_loop_around_a_gru_cell_becomes_the_layer(steps):
 @pytest.mark.parametrize("change", [{"step": "zero"}, {"mix": "r"}])
 def test_a_loop_that_only_resembles_a_gru_is_unrolled(change):
     assert "GRU" not in layers(check(looped_gru(3, **change)))
+
+
+@pytest.mark.parametrize(("op", "gates"), [("LSTM<", 4), ("GRU<linear_before_reset=1,", 3)])
+@pytest.mark.parametrize("lengths", ["", ", lengths"])
+def test_an_open_batch_at_an_open_length(op, gates, lengths):
+    text = f"""(float[t,n,8] x, int32[n] lengths) => (y, h) {{
+        y, h = {op} direction="bidirectional", hidden_size=16>(x, w, r, b{lengths}) }}"""
+    model = model_of(text, w=rand(2, 16 * gates, 8), r=rand(2, 16 * gates, 16) / 4, b=rand(2, 32 * gates))
+    feeds = [{"x": rand(t, len(ns), 8), "lengths": np.int32(ns)} for t, ns in [(5, [5, 2, 4]), (1, [1]), (3, [1] * 17)]]
+    check(model, *feeds, input_shapes={"x": ["t", "n", 8]})

@@ -16,6 +16,13 @@ def require(condition: Any, reason: str) -> bool:
 
 
 @building
+def note(builder: Builder, text: str) -> None:
+    """Tells the user in the summary, once. It stays even if the rule then declines."""
+    if text not in builder.graph.notes:
+        builder.graph.notes.append(text)
+
+
+@building
 def target_within(builder: Builder, *devices: str) -> bool:
     """Whether speed is wanted only on these devices, so that a choice which loses elsewhere may be made."""
     return builder.graph.target.within(*devices)

@@ -7,7 +7,8 @@ from ..._ir.graph import Operand
 from ..._sizes import constraints, dims, reals
 from ..._sizes.dims import Dim, Sym, bounds
 from ..._sizes.expression import SizeExpression
-from .registry import borrower, define_function
+from ..values import Builder
+from .registry import borrower, building, define_function
 
 borrow = borrower(__name__)
 borrow(constraints.unify, "assume(a, b, what='sizes')", "Assumes that two sizes are equal, and gives the simpler one.")
@@ -51,6 +52,23 @@ def tells(blob: Operand, size: dims.Dim) -> bool:
         return isinstance(size, int) or bool(SizeExpression([size], [blob.shape]))
     except Declined:
         return False
+
+
+@building
+def may_stretch(builder: Builder, size: Dim, target: Dim) -> bool:
+    """Whether the size is an input's own, which the caller may give as 1 where the model expands it to `target`."""
+    given = [dim for port in builder.graph.inputs for dim in port.outputs[0].shape if isinstance(dim, Sym)]
+    is_free = (
+        size in given and bounds(size)[0] == 1 and set(dims.symbols_of([size])).isdisjoint(dims.symbols_of([target]))
+    )
+    return is_free and target != 1 and set(dims.symbols_of([target])) <= set(dims.symbols_of(given))
+
+
+@building
+def stretch(builder: Builder, size: Dim, target: Dim) -> Dim:
+    """Assumes that the size is 1 or `target`, and gives `target`."""
+    builder.graph.sizes.stretch(size, target)
+    return target
 
 
 @define_function

@@ -37,7 +37,8 @@ def read_onnx(model: onnx.ModelProto, path: Path | None, input_shapes: InputShap
     if not model.graph.output:
         raise ModelError("the model has no outputs")
     weights = weights_of(model.graph)
-    add_inputs(graph, [value for value in model.graph.input if value.name not in weights], input_shapes)
+    inputs = [value for value in model.graph.input if value.name not in weights]
+    add_inputs(graph, inputs, input_shapes, model.graph.node)
     reader.fill(graph, model.graph.node, weights, [value.name for value in model.graph.output])
     for port in graph.inputs:
         port.params["name"] = readable(port.params["name"])
