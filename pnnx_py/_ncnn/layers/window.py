@@ -8,7 +8,7 @@ from ..._ops.define import expect
 from ..._ops.window import RANKS, window_counts
 from ..._sizes.constraints import at_least, unify
 from ..._sizes.dims import Shape, product
-from ..layer import RAW, TAGGED, Slot, define_layer, has, integer, real, same, size_of
+from ..layer import RAW, TAGGED, TAGGED_CODES, Slot, define_layer, has, integer, real, request, same, size_of
 from .enums import Activation, Pool, PoolPadding, Same
 
 SUFFIX = {1: "1D", 2: "", 3: "3D"}
@@ -108,16 +108,32 @@ def _weighted_window(n: int, grouped: bool, dynamic_weight_id: int) -> dict[str,
         "num_output": integer(0, 0),
         **_dilated_window(n),
         "bias_term": integer(5, has("bias_data")),
-        "weight_data_size": integer(6, size_of("weight_data")),
+        "weight_data_size": integer(6, size_of("weight_data", "weight_codes")),
         "activation_type": integer(9, Activation.NONE),
         "activation_params": real(10),
         "feature_mask": integer(-1, 0),  # the writer adds the bits for precision
         "weight_data": TAGGED,
+        **({"weight_codes": TAGGED_CODES} if n == 2 else {}),
         "bias_data": RAW,
         **({"group": integer(7, 1)} if grouped else {}),
         **({"dynamic_weight": integer(dynamic_weight_id)} if n < 3 else {}),
     }
 
+
+def _int8_term(params: dict[str, Any]) -> int | None:
+    return None if params["weight_codes"] is None else 1 if params["output_scale"] is None else 101
+
+
+# The input is asked to become codes q, with x = (q - input_zero)*input_step. Either may have a number for each channel.
+_INT8 = {
+    "int8": request(),
+    "input_step": request(),
+    "input_zero": request(),
+    "int8_scale_term": integer(8, _int8_term),
+    "weight_scales": RAW,  # for each output, or for each group if there are groups
+    "input_scale": RAW,
+    "output_scale": RAW,  # with it, the result is int8 too
+}
 
 for _n in RANKS:
     for _variant, _grouped in (("", False), ("DepthWise", True)):
@@ -126,6 +142,7 @@ for _n in RANKS:
             partial(_convolution, _n),
             **_weighted_window(_n, _grouped, dynamic_weight_id=19),
             pad_value=real(18, 0.0),
+            **(_INT8 if _n == 2 else {}),
         )
         define_layer(
             f"Deconvolution{_variant}{SUFFIX[_n]}",
