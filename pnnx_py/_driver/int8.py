@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
+from .._ir.graph import Graph
 from .._quantise.wishes import Wishes
 from .pipeline import Pass, Pipeline, RulePass
 
 if TYPE_CHECKING:
+    from .._verify.model.network import Network
     from .bench import Bench
 
 _LOWER = RulePass("lower_int8", "finish", ("int8",), description="Layers that were chosen for int8 get their codes.")
 
 
-def with_int8(pipeline: Pipeline, wishes: Wishes | None, bench: Bench | None = None) -> Pipeline:
+def with_int8(
+    pipeline: Pipeline,
+    wishes: Wishes | None,
+    bench: Bench | None = None,
+    progress: Callable[[str], object] | None = None,
+) -> Pipeline:
     if wishes is None:
         return pipeline
-    from .._quantise.stage import quantise
+    from .._quantise.stage import Lab, quantise
 
-    whole = pipeline._copy()
+    def build(graph: Graph) -> AbstractContextManager[Network]:
+        assert bench
+        whole.run(graph, after="quantise")
+        return bench.network(graph, fp16=graph.target.fp16)
+
+    whole, lab = pipeline._copy(), Lab(bench.samples, build, progress or (lambda _: None)) if bench else None
     whole.insert(_LOWER, before="bind_sizes")
-    whole.insert(Pass("quantise", lambda graph: quantise(graph, wishes)), before=_LOWER.name)
+    whole.insert(Pass("quantise", lambda graph: quantise(graph, wishes, lab)), before=_LOWER.name)
     return whole

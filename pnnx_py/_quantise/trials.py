@@ -1,0 +1,81 @@
+"""Running variants of a graph on samples, in which some layers are in int8."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from .._ir.graph import Graph, Operand, Operator
+from .._ir.schema import Array, Params
+from .._ncnn.writer import blob_names
+from .._verify.model.mats import to_mat
+from .._verify.model.network import Network
+from .._verify.model.samples import Sample
+from .._verify.model.summaries import nothing
+from .noise import Noise, results_of
+from .sites import Site, Table
+
+Requests = Mapping[Site, Params]
+Build = Callable[[Graph], AbstractContextManager[Network]]  # runs the remaining passes in place, and writes the files
+_TIMED_RUNS = 5
+
+
+class Variant(NamedTuple):
+    network: Network
+    layers: Mapping[Operator, Operator]  # its own, by the graph's
+    blobs: Mapping[Operand, str]
+    results: list[str]
+    twins: Mapping[Site, str]  # what each computes in int8, from the input that it has in float
+
+    def run(self, sample: Sample) -> list[Array]:
+        values = {result.blob: result.value for result in self.network.stream(sample.feeds, self.results)}
+        return [values[blob] for blob in self.results]
+
+    def inputs(self, sample: Sample, sites: Iterable[Site]) -> Iterator[tuple[Site, Array]]:
+        """What each layer reads, one blob at a time."""
+        readers = {self.blobs[self.layers[s.layer].operands[0]]: s for s in sites if not isinstance(s, Table)}
+        return ((readers[result.blob], result.value) for result in self.network.stream(sample.feeds, readers))
+
+    def add_sensitivities(self, sample: Sample, noises: Mapping[Site, Noise]) -> None:
+        """Each twin's output is fed in place of its layer's, so one loaded net serves all layers."""
+        want, entries = self.run(sample), self.network.manifest["inputs"]
+        outputs = {result.blob: result.value for result in self.network.stream(sample.feeds, self.twins.values())}
+        mats = {entry["blob"]: to_mat(entry, sample.feeds[entry["name"]]) for entry in entries}
+        for site, twin in self.twins.items():
+            fed = mats | {self.blobs[self.layers[site.layer].outputs[0]]: outputs.pop(twin)}
+            noises[site].add([r.value for r in self.network.runner.run(fed, dict.fromkeys(self.results))], want)
+
+    def seconds(self, sample: Sample) -> float:
+        """The least time of a run on one thread, with the options that an app has."""
+        network, least = dataclasses.replace(self.network, options={"num_threads": 1}), math.inf
+        for _ in range(_TIMED_RUNS):
+            least = min(least, sum(result.seconds for result in network.stream(sample.feeds, self.results, nothing)))
+        return least
+
+
+@contextlib.contextmanager
+def variant(
+    graph: Graph, build: Build, *, in_int8: Requests | None = None, twinned: Requests | None = None
+) -> Iterator[Variant]:
+    copy = graph.copy()
+    layers = dict(zip(graph, copy))
+    results = _as_outputs(copy, results_of(copy))
+    for site, request in (in_int8 or {}).items():
+        layers[site.layer].params |= request
+    twins = {}
+    for site, request in (twinned or {}).items():
+        with copy.deriving(layer := layers[site.layer]):
+            (twins[site],) = _as_outputs(copy, [copy.add(layer.type, *layer.inputs, **layer.params | request)])
+    with build(copy) as network:
+        blobs = blob_names(copy)
+        names = [blobs[port.operands[0]] for port in results]
+        yield Variant(network, layers, blobs, names, {site: blobs[port.operands[0]] for site, port in twins.items()})
+
+
+def _as_outputs(graph: Graph, blobs: Sequence[Operand]) -> list[Operator]:
+    for blob in blobs:
+        axes = tuple((axis,) for axis in range(blob.rank))
+        graph.add_output(f"probe {len(graph.outputs)}", blob, tensor_shape=blob.shape, mat_axes=axes)
+    return graph.outputs[len(graph.outputs) - len(blobs) :]
