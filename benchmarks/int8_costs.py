@@ -2,7 +2,7 @@
 
 python benchmarks/int8_costs.py
 
-It needs only ncnn and NumPy, so it runs on a board too. Under an emulator, give `main` a clock that counts instructions.
+It needs only ncnn and NumPy, so it runs on a board too. Under an emulator, give `main` an instruction counter.
 """
 
 import itertools
@@ -42,7 +42,18 @@ def product(rows: int, inputs: int, outputs: int) -> Case:
 
 
 def cases() -> Iterator[Case]:
-    widths = [(16, 16), (16, 96), (96, 24), (48, 48), (64, 64), (64, 256), (256, 64), (128, 128), (240, 240), (512, 512)]
+    widths = [
+        (16, 16),
+        (16, 96),
+        (96, 24),
+        (48, 48),
+        (64, 64),
+        (64, 256),
+        (256, 64),
+        (128, 128),
+        (240, 240),
+        (512, 512),
+    ]
     for (inputs, outputs), side in itertools.product(widths, (6, 14, 28, 56)):
         yield convolution("pointwise", inputs, outputs, side, 1)
         yield convolution("3x3", inputs, outputs, side, 3)

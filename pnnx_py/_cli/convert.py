@@ -132,7 +132,7 @@ def convert(
             if step in steps:  # samples bring passes of their own
                 done(step)
 
-        conversion = run(observe=observe)
+        conversion = run(observe=observe, progress=done)
         if check_passes and (change := checks.first_change(conversion, run)):
             click.echo(f"mismatch: {change}")
             raise SystemExit(MISMATCH)

@@ -11,6 +11,7 @@ import click
 
 from .._driver.convert import Conversion
 from .._ncnn.manifest import pixels_text, ports_of, random_text
+from .._quantise.outcome import outcome_lines
 
 _WIDEST_ALIGNED = 50
 _LONGEST_SIZE = 20
@@ -20,7 +21,7 @@ _UNCHECKED = "activations were not checked for fp16, which phones compute in; gi
 
 @contextlib.contextmanager
 def progress(steps: Sequence[str], *, quiet: bool = False) -> Iterator[Callable[[str], None]]:
-    """Yields a function to call with each step that is done. On a terminal, one line shows the step under way."""
+    """Yields a function to call with each step that is done, or other news. A terminal shows what is under way."""
 
     def show(text: str) -> None:
         if not quiet and sys.stderr.isatty():
@@ -31,7 +32,7 @@ def progress(steps: Sequence[str], *, quiet: bool = False) -> Iterator[Callable[
 
     start(0)
     try:
-        yield lambda done: start(steps.index(done) + 1)
+        yield lambda done: start(steps.index(done) + 1) if done in steps else show(done)
     finally:
         show("")
 
@@ -79,6 +80,7 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
             *(f"{e['blob']} takes {pixels_text(e['pixels'])}" for e in manifest["inputs"] if "pixels" in e),
             *([random_text(manifest["random"])] if "random" in manifest else []),
             f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
+            *(outcome_lines(manifest["int8"]) if "int8" in manifest else []),
             f"needs ncnn {manifest['ncnn_version']} or newer",
             *[f"assumes {', '.join(manifest['assumes'])}"] * bool(manifest["assumes"]),
             *(f"note: {note}" for note in graph.notes),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._errors import OptionError, RunError
 from .._ncnn.writer import layer_names
+from .._quantise.outcome import outcome_lines
 from .._readers import Model
 from .._verify.model.manifests import manifest_for
 from .._verify.model.network import Network
@@ -122,6 +123,7 @@ def _history(conversion: Conversion) -> History:
         f"{conversion.source_nodes:,} nodes became {len(nodes):,} layers, "
         f"which need ncnn {manifest['ncnn_version']} or newer",
         *(f"assumes {assumption}" for assumption in manifest["assumes"]),
+        *(outcome_lines(manifest["int8"]) if "int8" in manifest else []),
         *graph.notes,
     ]
     return History(facts, nodes, graph.fired.most_common())

@@ -136,8 +136,12 @@ def convert(
     python: Python = None,
     pipeline: Pipeline | None = None,
     observe: Callable[[str, Graph], object] | None = None,
+    progress: Callable[[str], object] | None = None,
 ) -> Conversion:
-    """Converts a path, an `onnx.ModelProto` or, in place, a graph. `observe` sees it as read and after each pass."""
+    """Converts a path, an `onnx.ModelProto` or, in place, a graph.
+
+    `observe` sees it as read and after each pass. `progress` is told what calibration is doing.
+    """
     pipeline = with_kv_cache(with_pixels(pipeline or Pipeline(), mean, std, swap_rb), model, kv_cache, all_logits)
     channels_first, sources = _names(channels_first), sources_in(samples)
     wishes = wishes_for(int8, int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
@@ -167,7 +171,7 @@ def convert(
     graph = prepared(input_shapes or {})
     declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
     try:
-        with _with_samples(pipeline, sources, python, wishes) as whole:
+        with _with_samples(pipeline, sources, python, wishes, progress) as whole:
             conversion = finished(graph, whole, observe)
     except UnsupportedError as error:
         if graph.sizes.of_inputs and graph is not model:
@@ -187,7 +191,11 @@ def convert(
 
 @contextlib.contextmanager
 def _with_samples(
-    pipeline: Pipeline, sources: Sequence[Source], python: Python, wishes: Wishes | None
+    pipeline: Pipeline,
+    sources: Sequence[Source],
+    python: Python,
+    wishes: Wishes | None,
+    progress: Callable[[str], object] | None,
 ) -> Iterator[Pipeline]:
     """The pipeline with the passes that quantise, and those that run the graph if there is anything to run it on."""
     if not sources:
@@ -198,7 +206,7 @@ def _with_samples(
 
     with Runner(python) as runner:
         bench = Bench(sources, runner)
-        pipeline = with_int8(pipeline, wishes, bench)._copy()
+        pipeline = with_int8(pipeline, wishes, bench, progress)._copy()
         pipeline.insert(bench.pin_overflows, before="widen_blobs")
         yield pipeline
 

@@ -160,6 +160,7 @@ class Graph:
         self.declined: dict[tuple[str, Origin], dict[str, None]] = {}  # the reasons, by operator type and origin
         self.functions: Callable[[Operator], Graph | None] = lambda _: None  # an operator's body, if it has one
         self.target = Target()
+        self.int8: Mapping[str, Any] = {}  # what quantisation chose and measured, as the manifest has it
         self.is_measured = False  # whether its activations were checked on samples
         self.watch: Callable[[Any, Operand, Operand], None] | None = None  # sees a rule, a result and its replacement
         self.waives: Callable[[Any], bool] = lambda _: False  # sees each guard that fails, and may let it pass

@@ -36,6 +36,7 @@ def manifest_of(graph: Graph) -> dict[str, Any]:
         "outputs": [describe(port, port.operands[0], "float32") for port in users_ports(graph.outputs)],
         **decoder_entries(graph, blobs),
         "ncnn_version": release_needed(graph),
+        **({"int8": graph.int8} if graph.int8 else {}),
         "custom_layers": custom_layers(graph),
         "assumes": graph.sizes.conditions(),
         **_data_sizes(graph),

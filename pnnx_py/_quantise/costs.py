@@ -10,7 +10,7 @@ from .._ir.target import Target
 from .._sizes.dims import substitute
 from .sites import Convolution, Site, Table
 
-# From benchmarks/int8_costs.py. In float and then in int8: for each product, input, output and weight, and for the call.
+# From benchmarks/int8_costs.py. In float, then in int8: for each product, input, output and weight, and for the call.
 _RATES = {
     # Nanoseconds on a Xeon with AVX-512 VNNI.
     "x86": {
@@ -43,7 +43,9 @@ def costs_of(sites: list[Site], sizes: Mapping[str, int], target: Target) -> dic
     """`sizes` has a value for each open size. A GPU has no table, and gets what suits both CPUs."""
     devices = [target.device] if target.device in _RATES else list(_RATES)
     work = {site: _work(site, sizes) for site in sites}
-    times = {site: np.array([np.dot(_RATES[d][kind], counts) for d in devices]) for site, (kind, counts) in work.items()}
+    times = {
+        site: np.array([np.dot(_RATES[d][kind], counts) for d in devices]) for site, (kind, counts) in work.items()
+    }
     whole = sum(time[:, 0] for time in times.values())
     all_weights, costs = sum(site.weights.size for site in sites), {}
     for site, (kind, (_, inputs, *_)) in work.items():
@@ -81,4 +83,6 @@ def _kernel(site: Convolution) -> str:
     if channels < 8:
         return "stem"
     is_dense = all(params[f"{name}_{axis}"] == 1 for name in ("stride", "dilation") for axis in "hw")
-    return "pointwise" if taps == 1 else "3x3" if is_dense and params["kernel_h"] == params["kernel_w"] == 3 else "window"
+    return (
+        "pointwise" if taps == 1 else "3x3" if is_dense and params["kernel_h"] == params["kernel_w"] == 3 else "window"
+    )

@@ -106,4 +106,4 @@ def _bound(extremes: Array) -> float:
 def _most_of_others(values: Array) -> Array:
     """For each fold, the greatest value among the other folds."""
     ranked = np.sort(values, 0)
-    return np.where(values == ranked[-1], ranked[-2:][0], ranked[-1])
+    return np.asarray(np.where(values == ranked[-1], ranked[-2:][0], ranked[-1]))

@@ -57,7 +57,7 @@ class Convolution(Site):
         reach = [step * (params[size] - 1) for step, size in zip(steps, ("kernel_h", "kernel_w"))]
         if self.is_padded:
             x = np.pad(x, [(0, 0), *((n // 2, n - n // 2) for n in reach)], constant_values=params["pad_value"])
-        windows = np.lib.stride_tricks.sliding_window_view(x, (reach[0] + 1, reach[1] + 1), axis=(1, 2))  # type: ignore[call-overload]
+        windows = np.lib.stride_tricks.sliding_window_view(x, (reach[0] + 1, reach[1] + 1), axis=(1, 2))
         height, width = windows.shape[1:3]
         rows, columns = np.divmod(random.choice(height * width, min(count, height * width), replace=False), width)
         seen: Array = windows[:, rows, columns, :: steps[0], :: steps[1]]

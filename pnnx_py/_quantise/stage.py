@@ -11,9 +11,9 @@ from .._ir.graph import Graph
 from .._ir.schema import Params
 from .._ncnn.manifest import manifest_of
 from .._verify.model.samples import Sample, Samples
+from .._verify.noise import Noise
 from .calibration import calibrator_for
 from .costs import Cost, costs_of, nanoseconds
-from .noise import Noise
 from .sites import Convolution, Site, sites_of
 from .trials import Build, Requests, Variant, variant
 from .wishes import Wishes, is_named
@@ -162,7 +162,9 @@ def _say_what_samples_add(graph: Graph, waiting: list[Cost]) -> None:
 def _entry(site: Site, reason: str | None, sensitivity: float | None) -> dict[str, Any]:
     names = [origin.name for origin in site.layer.origins if origin.type.rpartition(".")[2] in _WEIGHTED]
     entry = {"node": (*names, site.layer.origin.name)[0], "int8": reason is None}
-    return entry | ({"why": reason} if reason else {}) | ({} if sensitivity is None else {"error": _rounded(sensitivity)})
+    return (
+        entry | ({"why": reason} if reason else {}) | ({} if sensitivity is None else {"error": _rounded(sensitivity)})
+    )
 
 
 _WEIGHTED = ("Conv", "Gather", "Gemm", "MatMul")

@@ -14,7 +14,8 @@ from .._verify.model.mats import to_mat
 from .._verify.model.network import Network
 from .._verify.model.samples import Sample
 from .._verify.model.summaries import nothing
-from .noise import Noise, results_of
+from .._verify.noise import Noise
+from .results import results_of
 from .sites import Site, Table
 
 Requests = Mapping[Site, Params]
@@ -60,7 +61,7 @@ def variant(
     graph: Graph, build: Build, *, in_int8: Requests | None = None, twinned: Requests | None = None
 ) -> Iterator[Variant]:
     copy = graph.copy()
-    layers = dict(zip(graph, copy))
+    copy.watch, layers = None, dict(zip(graph, copy))
     results = _as_outputs(copy, results_of(copy))
     for site, request in (in_int8 or {}).items():
         layers[site.layer].params |= request

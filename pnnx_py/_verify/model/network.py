@@ -18,6 +18,10 @@ from .mats import blobs_of, to_mat
 from .runner import Fault, Options, Result, Runner, Summary
 from .summaries import nothing
 
+# The parameter that says that a layer is quantised, in files from any tool.
+_INT8_TERMS = dict.fromkeys(("Convolution", "ConvolutionDepthWise", "GRU", "InnerProduct", "LSTM", "RNN"), "8")
+_INT8_TERMS |= dict.fromkeys(("Embed", "Gemm", "MultiHeadAttention", "SDPA"), "18")
+
 
 class Layer(NamedTuple):
     line: int
@@ -40,6 +44,10 @@ class Layer(NamedTuple):
     def pinned(self) -> bool:
         """To fp32."""
         return Without.FP16_STORAGE in self.without
+
+    @property
+    def is_int8(self) -> bool:
+        return self.params.get(_INT8_TERMS.get(self.type, ""), "0") != "0"
 
     def __str__(self) -> str:
         return f"{self.type} {listing([self.name])} (line {self.line})"

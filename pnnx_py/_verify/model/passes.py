@@ -45,8 +45,8 @@ class PassChecker:
 
     def observe(self, step: str, graph: Graph) -> None:
         """Raises `Changed`."""
-        graph.watch = self._watch
-        if step == "read":
+        graph.watch = None if graph.int8 else self._watch  # from there on, the numbers are meant to change
+        if step == "read" or graph.int8:
             return
         self._values = {port.outputs[0]: self._feed(port.params) for port in graph.inputs}
         try:

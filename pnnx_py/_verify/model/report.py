@@ -72,10 +72,20 @@ def page(title: str, history: History, verdict: Verdict, reference: Reference, n
         _table(["", "name", "ONNX shape", "blob", "type", "axes in the Mat"], ports),
         "<h2>Against onnxruntime</h2>",
         _table(verdict.table[0], verdict.table[1:]) if verdict.rows else "<p>ncnn gave no outputs.</p>",
+        *_int8_section(network.manifest.get("int8", {}).get("layers", [])),
         *_layer_sections(history, verdict, reference, network),
         "<h2>Rules that fired</h2>" + _table(["rule", "times"], history.fired) if history.fired else "",
     ]
     return "\n".join([*parts, "</html>", ""])
+
+
+def _int8_section(layers: Sequence[Mapping[str, Any]]) -> list[str]:
+    rows = [
+        [layer["node"], "int8" if layer["int8"] else f"float: {layer['why']}", layer.get("error", "")]
+        for layer in sorted(layers, key=lambda layer: -(layer.get("error") or 0))
+    ]
+    about = "A layer's sensitivity is the error of the results when it alone is in int8, over their standard deviation."
+    return ["<h2>int8</h2>", _element("p", about), _table(["ONNX node", "precision", "sensitivity"], rows)] * bool(rows)
 
 
 def _layer_sections(history: History, verdict: Verdict, reference: Reference, network: Network) -> list[str]:
@@ -106,7 +116,7 @@ def _layer_sections(history: History, verdict: Verdict, reference: Reference, ne
     rows = [
         [
             step.layer.line,
-            step.layer.type + " (fp32)" * step.layer.pinned,
+            step.layer.type + " (fp32)" * step.layer.pinned + " (int8)" * step.layer.is_int8,
             history.nodes.get(step.layer.name, step.layer.name),
             list(step.shape),
             "" if step.error is None else f"{step.error:.1e}",

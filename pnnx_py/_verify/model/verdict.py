@@ -1,5 +1,6 @@
 """Comparing converted files with their ONNX model."""
 
+import contextlib
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,12 +12,13 @@ import numpy as np
 from ..._errors import RunError, listing
 from ..._ir.schema import Array
 from ..compare import Difference, difference, outliers, relative_error
+from .int8 import Pool, tolerance_for
 from .mats import from_mats
 from .network import Network
 from .overflow import overflowing
 from .reference import Reference
 from .runner import Fault
-from .samples import Sample
+from .samples import Sample, Samples
 from .trace import Trace
 
 
@@ -31,6 +33,7 @@ FP16_WEIGHTS = Precision("fp32 with fp16 weights", 2e-2, 1e-3)
 FP16 = Precision("fp16", 5e-2, 2e-3)
 DEFAULTS = FP16._replace(name="default options")
 BF16 = Precision("bf16", 2e-1, 1e-2)
+INT8 = Precision("int8", 0, 0)  # the files set the tolerance
 _NOISY_RUNS = 8
 _APPROXIMATION = 1e-6  # of Sigmoid and its kin in both runtimes, which is all that is left of a result near 0
 _APART = Difference(math.inf, math.inf, math.nan)
@@ -88,6 +91,9 @@ class Verdict:
 
 
 def precision_of(network: Network) -> Precision:
+    with contextlib.suppress(Fault):  # damaged files are reported when they run
+        if any(layer.is_int8 for layer in network.layers):
+            return INT8._replace(tolerance=tolerance_for(network.manifest))
     if network.options.get("use_bf16_storage"):
         return BF16
     if "use_fp16_storage" not in network.options:
@@ -98,10 +104,10 @@ def precision_of(network: Network) -> Precision:
 def compare(reference: Reference, network: Network, samples: Sequence[Sample], precision: Precision) -> Verdict:
     """Holds one sample at a time. Raises `RunError` only if onnxruntime cannot give the right answers."""
     names, verdict = [entry["name"] for entry in network.manifest["outputs"]], Verdict("ncnn", precision)
-    tried, empty = set[str](), set(names)
+    tried, empty, pool = set[str](), set(names), Pool() if precision.name == INT8.name else None
     for sample, want in answered(reference, samples, names):
         try:
-            rows = _rows(reference, network, sample, want, verdict)
+            rows = _rows(reference, network, sample, want, verdict, pool)
         except Fault as fault:
             return Verdict("ncnn", precision, findings=[str(fault)])
         if not verdict.rows or (verdict.matches and any(row.verdict == "MISMATCH" for row in rows)):
@@ -110,6 +116,8 @@ def compare(reference: Reference, network: Network, samples: Sequence[Sample], p
         tried.add(sample.label)
         empty -= {name for name in names if want[name].size}
     verdict.runtime = _runtime_of(network)
+    if pool:
+        _judge_pooled(pool, verdict, are_real=isinstance(samples, Samples))
     if empty:
         verdict.findings.append(f"no sample gives {listing(sorted(empty))} an entry; try a --sample that does")
     if any(row.verdict == "unstable" for row in verdict.rows):
@@ -124,7 +132,7 @@ def compare(reference: Reference, network: Network, samples: Sequence[Sample], p
 
 
 def _rows(
-    reference: Reference, network: Network, sample: Sample, want: dict[str, Array], verdict: Verdict
+    reference: Reference, network: Network, sample: Sample, want: dict[str, Array], verdict: Verdict, pool: Pool | None
 ) -> list[Row]:
     mats, got = network.outputs(sample.feeds), {}
     for entry, name in ((entry, entry["name"]) for entry in network.manifest["outputs"]):
@@ -135,11 +143,26 @@ def _rows(
     for name in (name for name in got if got[name].shape != want[name].shape):
         shapes = f"{list(got[name].shape)}, not {list(want[name].shape)}"
         verdict.findings.append(f"{sample.label}: by its count, {listing([name])} has the shape {shapes}")
-    verdicts = judge(reference, sample, got, want, verdict.precision)
+    verdicts = dict.fromkeys(got, "ok") if pool else judge(reference, sample, got, want, verdict.precision)
     if any(verdicts[name] == "MISMATCH" and np.isnan(want[name]).any() for name in verdicts):
         verdict.findings.append(f"{sample.label}: onnxruntime gives NaN; try a --sample that the model is made for")
     gaps = {name: difference(got[name], want[name]) if name in got else _APART for name in want}
+    if pool:
+        gaps |= {name: gaps[name]._replace(relative=pool.add(name, got[name], want[name])) for name in got}
     return [Row(sample.label, name, *gap, verdicts.get(name, "MISMATCH")) for name, gap in gaps.items()]
+
+
+def _judge_pooled(pool: Pool, verdict: Verdict, *, are_real: bool) -> None:
+    """Where an output fails as a whole, the samples that are past the tolerance are blamed."""
+    for name, error in pool.errors.items():
+        verdict.findings.append(f"in int8, {listing([name])} is off by {error:.1%} over all samples")
+        if error > (tolerance := verdict.precision.tolerance):
+            verdict.rows = [
+                row._replace(verdict="MISMATCH") if row.output == name and row.relative > tolerance else row
+                for row in verdict.rows
+            ]
+    if not are_real:
+        verdict.findings.append("random inputs say little about int8 files; give real ones with --sample")
 
 
 def _runtime_of(network: Network) -> str:

@@ -1,4 +1,4 @@
-"""The measure of harm: the root mean square error of a model's results, over their standard deviation."""
+"""The measure of what quantisation does: the root mean square error of a result, over its standard deviation."""
 
 import math
 from collections import defaultdict
@@ -6,24 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._ir.graph import INPUT, Graph, Operand
 from .._ir.schema import Array
-
-_MOVES = {f"ncnn.{name}" for name in ("Concat", "ExpandDims", "Flatten", "Permute", "Reshape", "Squeeze")}
-
-
-def results_of(graph: Graph) -> list[Operand]:
-    """The outputs, or what they are put together from.
-
-    The parts of a concatenation count apart, or a detector's boxes would drown its scores. Integers, such as a class
-    or the order of a top-k list, jump on near-ties, so the floats that they come from stand for them.
-    """
-    found, pending = dict[Operand, bool](), [port.operands[0] for port in graph.outputs]
-    while pending:
-        if (blob := pending.pop()) not in found and (layer := blob.producer) and layer.type != INPUT:
-            found[blob] = layer.type not in _MOVES and (not layer.exact or layer.type == "ncnn.Embed")
-            pending += [] if found[blob] else layer.operands
-    return [blob for blob, is_result in found.items() if is_result]
 
 
 class Noise:
