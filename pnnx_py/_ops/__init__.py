@@ -17,6 +17,7 @@ from . import (
     recurrent,
     reduce,
     resample,
+    selection,
     sequence,
 )
 
@@ -37,5 +38,6 @@ __all__ = [
     "recurrent",
     "reduce",
     "resample",
+    "selection",
     "sequence",
 ]

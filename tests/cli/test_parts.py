@@ -74,7 +74,7 @@ def test_the_refusal_of_a_tail_prints_a_command_that_works(tmp_path):
         "the boxes" = Reshape(features, box_shape)
         best = ReduceMax<keepdims=0>("the boxes", last)
         scores = Unsqueeze(best, first)
-        kept = NonMaxSuppression("the boxes", scores, most)
+        kept = com.example.Suppress("the boxes", scores, most)
         picked = Gather<axis=1>("the boxes", kept) }"""
     model = model_of(text, w=W, box_shape=[1, -1, 4], last=[2], first=[0], most=[5])
     path = saved(model, tmp_path, "it's here.onnx")

@@ -9,7 +9,6 @@ import pnnx_py
 @pytest.mark.parametrize(
     ("nodes", "reason"),
     [
-        ("y = NonZero(x)", "depends on data"),
         ("like = Constant<value = float8e5m2 {0}>() y = CastLike(x, like)", "nothing like float8"),
         ("y = Shape<start=1>(x)", "no empty tensors"),
     ],

@@ -88,7 +88,7 @@ def test_explain_says_when_an_earlier_rule_won(tmp_path):
 
 def test_explain_follows_a_rule_into_a_refusal(tmp_path):
     model = saved(
-        model_of("(float[1,16,4,4] x) => (y) { a = Conv(x, w)  y = NonZero(a) }", w=rand(8, 16, 1, 1)), tmp_path
+        model_of("(float[1,16,4,4] x) => (y) { a = Conv(x, w)  y = com.example.Odd(a) }", w=rand(8, 16, 1, 1)), tmp_path
     )
     said = command("patterns", "explain", "raise_conv", model).text
     assert "stops early, at 'y'" in said and "fired at 1 node(s)" in said

@@ -3,9 +3,10 @@
 from typing import Any
 
 from ..._ops.define import expect
-from ..._sizes.dims import Shape
-from ..layer import RAW, TAGGED, TAGGED_CODES, Since, define_layer, given, integer, request, size_of
+from ..._sizes.dims import LARGEST_SIZE, Shape
+from ..layer import RAW, TAGGED, TAGGED_CODES, Since, define_layer, given, integer, real, request, size_of
 from .enums import Outside, Sample
+from .movement import UNSET
 
 
 def _grid_sample(x: Shape, grid: Shape, *, permute_fusion: int, **_: Any) -> Shape:
@@ -40,4 +41,15 @@ define_layer(
     weight=TAGGED,
     codes=TAGGED_CODES,
     scale=RAW,
+)
+define_layer(
+    "DetectionOutput",
+    lambda *_, found, **__: (found, 6),  # rows of class, score and box
+    found=integer(-1),
+    num_class=integer(0, UNSET),  # so that the scores have a row for each class
+    nms_threshold=real(1),
+    nms_top_k=integer(2, LARGEST_SIZE),
+    keep_top_k=integer(3, LARGEST_SIZE),
+    confidence_threshold=real(4),
+    **{f"variance_{name}": real(id_, 0.0) for id_, name in enumerate("xywh", 5)},
 )
