@@ -224,6 +224,7 @@ def _graph_of(
             raise OptionError("a graph has its inputs and outputs already; give their shapes and values to `load`")
         if model.stage > Stage.RAISED:
             raise OptionError("the graph has been converted already, in place; load the model again")
+        model.prune()  # its builder may have added operators that nothing reads
         return model
     if start_at or end_at:
         from .parts import Cutter

@@ -32,3 +32,9 @@ def test_a_converted_graph_is_not_converted_again():
     graph = pnnx_py.convert(MODEL).graph
     with pytest.raises(pnnx_py.OptionError, match="converted already"):
         pnnx_py.convert(graph)
+
+
+def test_an_operator_that_nothing_reads_is_dropped():
+    graph = pnnx_py.load(MODEL)
+    graph.add("torch.sin", graph.inputs[0].outputs[0])
+    assert_computes(pnnx_py.convert(graph), [X], [(X @ WEIGHT).clip(0), X @ WEIGHT + X])
