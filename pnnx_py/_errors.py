@@ -61,6 +61,7 @@ class UnsupportedError(PnnxError):
     def __init__(self, refusals: Sequence[Refusal]) -> None:
         super().__init__(refusals)
         self.refusals = tuple(dict.fromkeys(refusals))
+        self.is_remedied = False  # whether the whole model converts with the flags in the advice
         self.advice = "Export the model without these nodes, or add a rule for them with --patterns."
 
     def __str__(self) -> str:

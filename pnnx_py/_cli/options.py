@@ -37,7 +37,7 @@ class Job(NamedTuple):
             return run(observe=observe)
         except UnsupportedError as error:
             with contextlib.suppress(ModelError):  # the refusal stands even if the model cannot be cut
-                error.advice += self._advice(error, functools.partial(run, samples=None))
+                error.advice += "" if error.is_remedied else self._advice(error, functools.partial(run, samples=None))
             raise
 
     def _advice(self, error: UnsupportedError, convert: Callable[..., object]) -> str:

@@ -10,7 +10,7 @@ from os.path import relpath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._errors import OptionError, UnsupportedError
+from .._errors import ModelError, OptionError, UnsupportedError
 from .._ir.graph import Graph, Stage
 from .._ncnn.legality import check_legal
 from .._ncnn.manifest import manifest_of
@@ -146,8 +146,8 @@ def convert(
     channels_first, sources = _names(channels_first), sources_in(samples)
     wishes = wishes_for(int8, int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
 
-    def prepared(shapes: Mapping[str, Sequence[int | str]]) -> Graph:
-        graph = _graph_of(model, shapes, input_values or {}, start_at, end_at, pipeline)
+    def prepared(shapes: Mapping[str, Sequence[int | str]], more_values: InputValues) -> Graph:
+        graph = _graph_of(model, shapes, {**(input_values or {}), **more_values}, start_at, end_at, pipeline)
         if seed is not None or seed_input:
             if graph.stage > Stage.READ:
                 raise OptionError("a graph has drawn its random numbers already; give the seed to `load`")
@@ -168,17 +168,20 @@ def convert(
         pipeline.run(graph, after="raise", observe=observe)
         return Conversion(graph, fp16=fp16, source_nodes=source_nodes)
 
-    graph = prepared(input_shapes or {})
+    graph = prepared(input_shapes or {}, {})
     declared = {port.params["name"]: port.outputs[0].shape for port in graph.inputs}
     try:
         with _with_samples(pipeline, sources, python, wishes, progress) as whole:
             conversion = finished(graph, whole, observe)
     except UnsupportedError as error:
-        if graph.sizes.of_inputs and graph is not model:
-            from .size_advice import fixing_advice
+        from .refusals import complete
 
-            advice = fixing_advice(declared, graph.sizes, lambda shapes: finished(prepared(shapes), pipeline))
-            error.advice = advice or error.advice
+        complete(error, model, graph, declared, pipeline, lambda *given: finished(prepared(*given), pipeline))
+        raise
+    except ModelError as error:
+        from .refusals import explain_sizes
+
+        explain_sizes(error, graph, declared)
         raise
     if (seed is not None or seed_input) and not graph.draws.streams:
         graph.notes.append("the model draws no random numbers, so it takes no seed")

@@ -16,7 +16,7 @@ from .._sizes.dims import Dim
 from .input_values import InputValues, fix_inputs
 from .pipeline import Pipeline
 
-_MOST_TRIALS = 4
+_MOST_TRIALS = 3
 
 
 class Cutter:
@@ -50,7 +50,7 @@ class Cutter:
     def convertible_part(
         self, error: UnsupportedError, start_at: Sequence[str], end_at: Sequence[str], convert: Callable[..., object]
     ) -> Part | None:
-        """Each part is tried, as the nodes refused first may have hidden others."""
+        """Each part is tried, as a refused node whose results have unknown shapes may have hidden others."""
         asked = Dataflow(self.whole.cut([onnx.ValueInfoProto(name=name) for name in start_at], end_at))
         blockers: set[Origin] = set()
         for _ in range(_MOST_TRIALS):

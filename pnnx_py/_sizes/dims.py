@@ -37,7 +37,7 @@ class Overgrown(Undecided):
     """A formula may double in length with each operator, and all work on it would too."""
 
     def __init__(self) -> None:
-        Declined.__init__(self, "the formula for an open size has grown past the limit; fix it with --input-shape")
+        Declined.__init__(self, "the formula for an open size has grown past the limit")
 
 
 class Atom:

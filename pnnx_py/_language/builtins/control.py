@@ -28,7 +28,7 @@ def speculate(builder: Builder, body: Graph, *inputs: Any) -> tuple[Operand, ...
     except ShapeError as error:
         raise Declined(f"ncnn cannot skip a subgraph, and this one is invalid: {error}") from None
     if len(assumptions) > before:
-        raise Declined(f"ncnn cannot skip a subgraph, and this one needs {assumptions[before]}; use --input-shape")
+        raise Declined(f"ncnn cannot skip a subgraph, and this one needs {assumptions[before]}")
     return results
 
 

@@ -12,6 +12,8 @@ from ..._errors import ModelError, OptionError, listing, suggestion
 from ..._ir.graph import Origin
 from .graph import TENSOR, captured_names, origin_of, weights_of
 
+_LEAST_SHARE = 0.1  # of the nodes, in a part that is worth advising: one lookup may hold most of the weights
+
 
 class Part(NamedTuple):
     start_at: list[str]
@@ -79,11 +81,14 @@ class Dataflow:
         earlier: set[Any] = set()
         for ends in self._stretch_ends(live, blocked):
             kept = self.upstream(ends, set(starts))
-            if 2 * self._size(kept - earlier) >= self._size(live - blocked):
-                nodes = sum(isinstance(n, int) and self.nodes[n].op_type != "Constant" for n in kept)
+            nodes = self._count(kept)
+            if 2 * self._size(kept - earlier) >= self._size(live) and _LEAST_SHARE * self._count(live) <= nodes:
                 return Part([name for name in starts if name in kept], [] if ends == self.outputs else ends, nodes)
             earlier |= kept
         return None
+
+    def _count(self, vertices: Collection[Any]) -> int:
+        return sum(isinstance(n, int) and self.nodes[n].op_type != "Constant" for n in vertices)
 
     def _stretch_ends(self, live: set[Any], blocked: set[int]) -> list[list[str]]:
         """For each number of blockers passed, the tensors that the rest of the model reads. Sizes do not count."""
