@@ -16,6 +16,8 @@ from pnnx_py._sizes.assumptions import Assumption
 from pnnx_py._sizes.constraints import at_least
 from pnnx_py._sizes.dims import may_be_empty
 
+from ..optimize.merge_duplicates import merge_duplicates
+
 _BASE = 64  # Crop reads int32, and Quantize writes one byte of it, up to 127
 _WIDTH, _HEIGHT, _BYTES = 12, 16, 24  # where Crop finds the sizes, behind three offsets
 
@@ -23,6 +25,7 @@ _WIDTH, _HEIGHT, _BYTES = 12, 16, 24  # where Crop finds the sizes, behind three
 def measure_sizes(graph: Graph) -> None:
     if not graph.measures:
         return
+    merge_duplicates(graph)  # lowering has spelled out the same sizes and constants many times
     for size in {size: None for layer in graph for blob in layer.outputs for size in blob.shape if may_be_empty(size)}:
         at_least(size, 1, "the size of a blob")
     ports = {port.params["defines"]: port for port in graph.measures}

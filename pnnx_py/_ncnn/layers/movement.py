@@ -103,6 +103,7 @@ define_layer(
 define_layer("Slice", _slice, slices=integer(0), axis=integer(1, 0))
 define_layer("Concat", _concat, axis=integer(0, 0))
 define_layer("Flip", unchanged, axes=integer(0), since=20250916)
+define_layer("ExpandDims", lambda x, *, axes: (1,) * len(axes) + x, axes=integer(3))  # in front only
 define_layer("Squeeze", unchanged)  # of no axes
 define_layer(
     "Tile",
