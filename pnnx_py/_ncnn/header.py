@@ -66,6 +66,7 @@ def cpp_header(graph: Graph, manifest: dict[str, Any], stem: str, param: str, bi
         inputs=_lines(field.declaration for field in inputs),
         outputs=_lines(field.declaration for field in outputs),
         helpers="".join(f"\n{code}\n" for name, code in cpp.HELPERS.items() if f"detail::{name}(" in run),
+        needs=cpp.literal(_needs(manifest)),
         run=run,
         decoder=_decoder(inputs, manifest) if "decoder" in manifest else "",
     )
@@ -87,6 +88,15 @@ def _input_type(entry: dict[str, Any], dtype: str) -> str:
 
 def _element(dtype: str) -> str:
     return {"f": "float", "b": "bool"}.get(np.dtype(dtype).kind, f"std::{dtype}_t")
+
+
+def _needs(manifest: dict[str, Any]) -> str:
+    """The end of the message for a run that fails."""
+    if not (checks := manifest.get("checks")):
+        return ""
+    named = sorted({name for check in checks for name in cpp.sizes_in(check)} & set(manifest["data_sizes"]))
+    sources = (f"{name} comes from {manifest['data_sizes'][name]['from']}" for name in named)
+    return f"; the model needs {', '.join(checks)}, where {', '.join(sources)}"
 
 
 def _run(inputs: list[_Field], outputs: list[_Field], manifest: dict[str, Any]) -> Iterator[str]:
