@@ -1,8 +1,23 @@
 // Calls the headers that test_header_counts.py writes.
 
 #include "checked_ncnn.hpp"
+#include "detector_ncnn.hpp"
 #include "expanded_ncnn.hpp"
 #include "printing.hpp"
+
+void detector() {
+    detector_ncnn::Model model;
+    detector_ncnn::Inputs in;
+    detector_ncnn::Outputs out;
+    load(model);
+    in.image = ncnn::Mat::from_pixels(counting<unsigned char>(16 * 12 * 3).data(), ncnn::Mat::PIXEL_RGB, 16, 12);
+    for (const std::string label : {"some", "none"}) {
+        in.gain = {{}, {label == "some" ? 1.f : 0.f}};
+        const auto status = model.run(in, out);
+        show((label + " boxes").c_str(), status, out.boxes);
+        show((label + " kept").c_str(), status, out.kept);
+    }
+}
 
 void expanded() {
     expanded_ncnn::Model model;
@@ -21,6 +36,7 @@ void checked() {
 }
 
 int main() {
+    detector();
     expanded();
     checked();
 }
