@@ -5,6 +5,7 @@ python benchmarks/int8_costs.py
 It needs only ncnn and NumPy, so it runs on a board too. Under an emulator, give `main` an instruction counter.
 """
 
+import gc
 import itertools
 import tempfile
 import time
@@ -15,7 +16,7 @@ import ncnn
 import numpy as np
 
 Clock = Callable[[], float]
-AS_STORED, MOST_PRODUCTS = 1, 6e7
+AS_STORED, MOST_PRODUCTS = 1, 1.2e8
 
 
 class Case(NamedTuple):
@@ -100,12 +101,15 @@ def fitted(work: np.ndarray, costs: np.ndarray) -> np.ndarray:
 
 def main(clock: Clock = time.thread_time_ns, rounds: int = 12) -> None:
     measured: dict[str, list[list[float]]] = {}
+    gc.disable()
     with tempfile.NamedTemporaryFile() as zeros:
         zeros.truncate(1 << 26)
         for case in (case for case in cases() if case.work[0] <= MOST_PRODUCTS):
             costs = [cost(case.shape, layers, zeros.name, clock, rounds) for layers in (case.in_float, case.in_int8)]
             measured.setdefault(case.kind, []).append([*case.work, 1, *costs])
-            print(f"{case.kind:10} {case.shape!s:16} {case.work[3]:8} weights: {costs[1] / costs[0]:.2f}", flush=True)
+            print(
+                f"{case.kind:10} {case.shape!s:16} {case.work[3]:8} weights: {costs[0]:9} to {costs[1]:9}", flush=True
+            )
     for kind, rows in measured.items():
         work, costs = np.split(np.array(rows, float), [-2], axis=1)
         rates = [tuple(float(f"{rate:.3g}") for rate in fitted(work, column)) for column in costs.T]

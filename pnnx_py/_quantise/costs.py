@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._ir.target import Target
+from .._ncnn.feature_mask import Without, mask_for
 from .._sizes.dims import substitute
 from .sites import Convolution, Site, Table
 
@@ -82,7 +83,8 @@ def _kernel(site: Convolution) -> str:
         return "depthwise" if min(outputs, channels) < 4 else "grouped"
     if channels < 8:
         return "stem"
-    is_dense = all(params[f"{name}_{axis}"] == 1 for name in ("stride", "dilation") for axis in "hw")
-    return (
-        "pointwise" if taps == 1 else "3x3" if is_dense and params["kernel_h"] == params["kernel_w"] == 3 else "window"
-    )
+    if taps == 1:
+        return "pointwise"
+    window = [params[f"{name}_{axis}"] for name in ("kernel", "stride", "dilation") for axis in "hw"]
+    is_barred = (params["feature_mask"] | mask_for(site.layer.precision)) & Without.WINOGRAD
+    return "3x3" if window == [3, 3, 1, 1, 1, 1] and not is_barred else "window"

@@ -43,6 +43,11 @@ class Convolution(Site):
         return any(self.layer.params[side] for side in _SIDES)
 
     @property
+    def can_shift(self) -> bool:
+        """Padding that depends on an open size is left to the layer, which pads with the code 0."""
+        return bool(self.layer.params["pad_top"] >= 0)
+
+    @property
     def shifts_freely(self) -> bool:
         """Whether the layer before it can add the zero point to its bias, as `patterns/int8/chain.pnnxir` does."""
         x = self.layer.operands[0]

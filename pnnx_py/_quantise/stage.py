@@ -99,7 +99,7 @@ class _Search:
                 calibrators[site].add(x)
         for n, (site, cost) in enumerate(self._costs.items(), 1):
             self._lab.progress(f"rounding weights: layer {n} of {len(self._costs)}")
-            shifted = cost.affords_shift or (isinstance(site, Convolution) and site.shifts_freely)
+            shifted = isinstance(site, Convolution) and site.can_shift and (cost.affords_shift or site.shifts_freely)
             if request := calibrators.pop(site).request(shifted=shifted):
                 requests[site] = request
         return requests
