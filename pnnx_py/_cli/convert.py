@@ -37,7 +37,7 @@ def parse_levels(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) 
 levels_option = functools.partial(click.option, multiple=True, callback=parse_levels, metavar="[NAME=]R,G,B")
 
 
-@click.command(short_help="Convert an ONNX model or a .pnnx.param to ncnn.")
+@click.command(short_help="Convert an ONNX or PyTorch model, or a .pnnx.param, to ncnn.")
 @takes_job
 @click.option("--output-dir", type=PATH, help="Where the files go. By default, beside the model.")
 @click.option("--channels-first", multiple=True, metavar="NAME", help="Make this NHWC input or output a [c,h,w] Mat.")
@@ -76,7 +76,7 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
 )
 @click.option("--target", type=click.Choice(DEVICES), help="Choose the layers that are fastest on this kind of device.")
 @click.option("--ncnn-version", type=int, metavar="YYYYMMDD", help="Use only what this ncnn release has.")
-@click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime, and exit with 3 if they differ.")
+@click.option("--verify", is_flag=True, help="Compare ncnn with onnxruntime or PyTorch; exit with 3 if they differ.")
 @sample_option
 @python_option
 @click.option("--report", type=PATH, metavar="FILE.html", help="Verify, and write a page of errors and times by layer.")
@@ -112,6 +112,7 @@ def convert(
     paths = output_paths(folder, stem, cpp)
     outputs = [*paths, *(ir_paths(folder, stem) if save_ir else ()), *filter(None, [report])]
     check_outputs(outputs, inputs)
+    job = job.opened()
     if verify or check_passes:
         from .._driver.checks import Checks
 

@@ -32,7 +32,7 @@ def inspect(job: Job, as_json: bool) -> None:
             done(step)
 
         try:
-            job.convert(observe)
+            job.opened().convert(observe)
         except UnsupportedError as error:
             if not graphs:  # it could not even be read
                 raise

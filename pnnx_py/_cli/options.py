@@ -13,6 +13,7 @@ import click
 
 from .._driver.convert import Conversion, convert
 from .._driver.pipeline import Pipeline
+from .._driver.pytorch import opened
 from .._errors import ModelError, UnsupportedError
 from .._ir.graph import Graph
 
@@ -23,12 +24,16 @@ _CUTS = ("--start-at", "--end-at")
 class Job(NamedTuple):
     """The first arguments of `pnnx_py.convert`."""
 
-    model: Path
+    model: Any  # a path, until the job is opened
     input_shapes: dict[str, list[int | str]]
     input_values: dict[str, list[float]]
     start_at: tuple[str, ...]
     end_at: tuple[str, ...]
     pipeline: Pipeline
+
+    def opened(self) -> "Job":
+        """A PyTorch model is exported once, however often it is then converted and run."""
+        return self._replace(model=opened(self.model, self.input_shapes))
 
     def convert(self, observe: Callable[[str, Graph], object], **options: Any) -> Conversion:
         """A refusal also gives the command that converts the largest part, if most of the model does convert."""

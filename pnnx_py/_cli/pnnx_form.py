@@ -12,11 +12,13 @@ from .._driver.convert import convert, ir_paths, ncnn_files, output_paths
 from .._driver.ir_files import ir_files
 from .._driver.output_files import NOWHERE, Contents, check_distinct, write_together
 from .._driver.pipeline import Pipeline
+from .._driver.pytorch import opened
 from .._errors import OptionError, UnsupportedError, listing, suggestion
 from .._ir.fold import computing_dtype
 from .._ir.graph import Graph
 from .._ir.text.lines import DTYPES
 from .._readers import is_pnnx_file, stem_of
+from .._readers.torch.export import Hints
 from .display import progress, summary
 
 _PATHS = ("ncnnparam", "ncnnbin", "ncnnpy", "pnnxparam", "pnnxbin")
@@ -24,7 +26,7 @@ _SERVED = (*_PATHS, "inputshape", "inputshape2", "input", "input2", "fp16", "opt
 _NOTED = {
     "pnnxpy": "pnnx-py writes no PyTorch script",
     "pnnxonnx": "pnnx-py writes no ONNX file; Netron opens the .pnnx.param",
-    "device": "pnnx-py does not run the model to convert it",
+    "device": "pnnx-py reads every model on the CPU",
 }
 _REFUSED = {
     "customop": "it loads a TorchScript extension. Give the operator a rule: pnnx-py convert MODEL --patterns FILE",
@@ -76,7 +78,8 @@ def pnnx_form(context: click.Context, words: tuple[str, ...]) -> None:
             done(step)
 
         try:
-            conversion = convert(model, input_shapes=shapes, fp16=fp16, pipeline=pipeline, observe=observe)
+            source = opened(model, shapes, hints=_hints(shapes, first or second, second or first))
+            conversion = convert(source, input_shapes=shapes, fp16=fp16, pipeline=pipeline, observe=observe)
         except UnsupportedError as error:
             error.advice += "\nFlags go with `pnnx-py convert MODEL`, which can also convert a part of the model."
             raise
@@ -142,6 +145,12 @@ def _shapes(first: Sequence[Sample], second: Sequence[Sample]) -> dict[Any, list
         n: [a if a == b else f"in{n}_{axis}" for axis, (a, b) in enumerate(zip(one.shape, other.shape))]
         for n, (one, other) in enumerate(zip(first, second))
     }
+
+
+def _hints(shapes: Mapping[Any, Sequence[int | str]], *examples: Sequence[Sample]) -> Hints:
+    axes = [(n, axis, dim) for n, shape in shapes.items() for axis, dim in enumerate(shape) if isinstance(dim, str)]
+    sizes = [{dim: samples[n].shape[axis] for n, axis, dim in axes} for samples in examples if axes]
+    return Hints([sample.dtype for sample in examples[0]], sizes)
 
 
 def _check_inputs(graph: Graph, samples: Sequence[Sample]) -> None:

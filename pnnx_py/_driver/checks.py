@@ -7,15 +7,17 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from .._errors import OptionError, RunError
 from .._ncnn.writer import layer_names
 from .._quantise.outcome import outcome_lines
 from .._readers import Model
-from .._verify.model.manifests import manifest_for
+from .._readers.torch.export import Export, TorchModel
+from .._verify.model.manifests import manifest_for, stated_inputs
 from .._verify.model.network import Network
 from .._verify.model.passes import Changed, PassChecker
-from .._verify.model.reference import Reference
+from .._verify.model.pytorch import reference_for
 from .._verify.model.report import History, page
 from .._verify.model.runner import Options, Python, Runner
 from .._verify.model.samples import Sample, Samples
@@ -26,12 +28,14 @@ from .._verify.runtimes import EXACT, STORAGE
 from .convert import Conversion, output_paths
 from .input_files import called, model_file
 from .output_files import write_together
+from .pytorch import opened_as
 
 
 def verify(
-    model: Model,
+    model: Model | TorchModel,
     converted: Conversion | str | PathLike[str] | None = None,
     *,
+    example_inputs: Any = None,
     weights: str | PathLike[str] | None = None,
     samples: Sources | None = None,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
@@ -45,7 +49,7 @@ def verify(
 ) -> Verdict:
     """Compares a conversion or a `.param` file, by default the one beside the model, with the model."""
     options, sources = _net_options(precision, defaults, vulkan), sources_in(samples)
-    reference, path = Reference(model), Path(model) if isinstance(model, str | PathLike) else None
+    path = Path(model) if isinstance(model, str | PathLike) else None
     with tempfile.TemporaryDirectory() as folder, Runner(python) as runner:
         if isinstance(converted, Conversion):
             param = converted.save(folder)[0]
@@ -55,6 +59,7 @@ def verify(
             param = output_paths(path.parent, path.stem)[0]
         else:
             raise OptionError("a model in memory has no files beside it; give its conversion, or its .param file")
+        reference = reference_for(opened_as(model, stated_inputs(param), input_shapes or {}, example_inputs))
         manifest = manifest_for(param, reference, input_shapes or {})
         network = Network(param, Path(weights or param.with_suffix(".bin")), manifest, runner, options)
         limits = precision_of(network) if tolerance is None else precision_of(network)._replace(tolerance=tolerance)
@@ -81,8 +86,8 @@ def _net_options(precision: str | None, defaults: bool, vulkan: bool) -> Options
 class Checks:
     """What the `convert` command checks on request."""
 
-    def __init__(self, model: Path, sources: Sequence[str], python: Python) -> None:
-        self.model, self.reference, self._sources, self._python = model, Reference(model), sources, python
+    def __init__(self, model: Path | Export, sources: Sequence[str], python: Python) -> None:
+        self.model, self.reference, self._sources, self._python = model, reference_for(model), sources, python
 
     def samples(self, conversion: Conversion) -> Sequence[Sample]:
         return samples_for(self.reference, conversion.manifest, self._sources)

@@ -19,6 +19,7 @@ from .._ncnn.target import target_for
 from .._ncnn.writer import param_text, write_weights
 from .._quantise.wishes import Wishes, wishes_for
 from .._readers import Model, read
+from .._readers.torch.export import Export, TorchModel
 from .._verify.model.sources import Source, Sources, files_of, sources_in
 from .decoder import suggest_kv_cache, with_kv_cache
 from .input_files import called, model_file
@@ -28,6 +29,7 @@ from .output_files import Contents, write_together
 from .pipeline import Pipeline
 from .pixels import PerInput, with_pixels
 from .ports import name_blobs, put_channels_first
+from .pytorch import opened
 
 if TYPE_CHECKING:
     from .._verify.model.runner import Python
@@ -89,8 +91,9 @@ def input_files(model: object, pipeline: Pipeline, sources: Sequence[Source] = (
 
 
 def load(
-    model: Model,
+    model: Model | TorchModel,
     *,
+    example_inputs: Any = None,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
     input_values: InputValues | None = None,
     start_at: Sequence[str] = (),
@@ -101,6 +104,7 @@ def load(
 ) -> Graph:
     """The model as a graph of core operators, to walk, edit and then `convert`."""
     pipeline = pipeline or Pipeline()
+    model = opened(model, input_shapes or {}, example_inputs)
     graph = _graph_of(model, input_shapes or {}, input_values or {}, start_at, end_at, pipeline)
     graph.draws = draws_for(seed, seed_input)
     pipeline.run(graph, through="raise")
@@ -108,8 +112,9 @@ def load(
 
 
 def convert(
-    model: Model | Graph,
+    model: Model | TorchModel | Graph,
     *,
+    example_inputs: Any = None,
     input_shapes: Mapping[str, Sequence[int | str]] | None = None,
     input_values: InputValues | None = None,
     start_at: Sequence[str] = (),
@@ -138,10 +143,11 @@ def convert(
     observe: Callable[[str, Graph], object] | None = None,
     progress: Callable[[str], object] | None = None,
 ) -> Conversion:
-    """Converts a path, an `onnx.ModelProto` or, in place, a graph.
+    """Converts a path, an ONNX or PyTorch model in memory or, in place, a graph.
 
     `observe` sees it as read and after each pass. `progress` is told what calibration is doing.
     """
+    model = opened(model, input_shapes or {}, example_inputs)
     pipeline = with_kv_cache(with_pixels(pipeline or Pipeline(), mean, std, swap_rb), model, kv_cache, all_logits)
     channels_first, sources = _names(channels_first), sources_in(samples)
     wishes = wishes_for(int8, int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
@@ -232,8 +238,11 @@ def _graph_of(
     if start_at or end_at:
         from .parts import Cutter
 
-        return Cutter(model, input_shapes, pipeline, input_values).read(_names(start_at), _names(end_at))
-    fix_inputs(graph := read(model, input_shapes), input_values)
+        graph = Cutter(model, input_shapes, pipeline, input_values).read(_names(start_at), _names(end_at))
+    else:
+        fix_inputs(graph := read(model, input_shapes), input_values)
+    if isinstance(model, Export):
+        model.annotate(graph)
     return graph
 
 

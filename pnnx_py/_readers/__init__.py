@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard
 
+from .._errors import ModelError
 from .._ir.graph import Graph
 from .._ir.schema import PROVIDERS, Schema
 from .._ir.storage import read_ahead
 from .onnx import recurrent_loops  # noqa: F401 (it registers a function for rules)
+from .torch.export import Export
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
     from .input_shapes import InputShapes
 
-Model: TypeAlias = "str | PathLike[str] | ModelProto"
+Model: TypeAlias = "str | PathLike[str] | ModelProto | Export"
 PNNX_PREFIX = "pt."  # before the types of pnnx's operators, whose parameters are not always those of the core's
 
 
@@ -43,9 +46,21 @@ def read(model: Model, input_shapes: InputShapes) -> Graph:
 
 def open_model(model: Model) -> tuple[ModelProto, Path | None]:
     """The model, and the file where its large weights have stayed."""
+    from onnx import ModelProto
+
     from .onnx.file import load_model
 
-    return (load_model(Path(model), in_place=True), Path(model)) if isinstance(model, str | PathLike) else (model, None)
+    if isinstance(model, str | PathLike):
+        return load_model(Path(model), in_place=True), Path(model)
+    if isinstance(model, Export):
+        return model.proto, None
+    if not isinstance(model, ModelProto):
+        weights = "; a state dict has only weights, so load it into its module" * isinstance(model, Mapping)
+        raise ModelError(
+            f"an object of the type {type(model).__name__} is no model. Give a path, an onnx.ModelProto, a "
+            f"torch.nn.Module or an exported program{weights}"
+        )
+    return model, None
 
 
 def _onnx_schema(name: str) -> Schema | None:

@@ -27,9 +27,9 @@ def good_model():
     return model_of("(float[1,64,4,4] x) => (y) { y = Conv(x, w) }", w=rand(64, 64, 1, 1))
 
 
-def torchscript():
+def zipped():
     with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
-        archive.writestr("model/constants.pkl", "")
+        archive.writestr("model/model.onnx", "")
     return data.getvalue()
 
 
@@ -58,9 +58,9 @@ def refusal_of(model, output, **options):
         (b"", "it is empty"),
         (good_model().SerializeToString()[:5000], "truncated"),
         (LFS_POINTER, "git lfs pull"),
-        (torchscript(), "TorchScript"),
+        (zipped(), "unpack it"),
     ],
-    ids=["empty", "truncated", "lfs", "torchscript"],
+    ids=["empty", "truncated", "lfs", "zip"],
 )
 def test_a_file_that_is_no_model(tmp_path, output, data, cause):
     (path := tmp_path / "model.onnx").write_bytes(data)

@@ -103,10 +103,10 @@ def test_a_refusal_writes_nothing(model, tmp_path, words, status, message):
     assert names(tmp_path) == ["my-net.onnx"]
 
 
-def test_torchscript_is_sent_through_pnnx(tmp_path):
+def test_a_checkpoint_is_not_torchscript(tmp_path):
     with zipfile.ZipFile(tmp_path / "model.pt", "w") as archive:
         archive.writestr("model/data.pkl", "")
-    assert "model.pnnx.param" in pnnx(tmp_path / "model.pt", "inputshape=[1,3,8,8]", status=1).stderr
+    assert "is a checkpoint" in pnnx(tmp_path / "model.pt", "inputshape=[1,3,8,8]", status=1).stderr
 
 
 def test_a_misspelt_command_is_not_taken_for_a_model():

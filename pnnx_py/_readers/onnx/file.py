@@ -19,8 +19,7 @@ from .wire import parse_in_place
 _LFS = b"version https://git-lfs"
 _IMPOSTORS = {
     _LFS: "it is a Git LFS pointer; fetch the real file with `git lfs pull`",
-    b"PK\x03\x04": "it is a zip archive, such as a TorchScript file; export the model with torch.onnx.export, or "
-    "run `pnnx model.pt inputshape=[1,3,224,224]` and convert the model.pnnx.param that it writes",
+    b"PK\x03\x04": "it is a zip archive, but neither TorchScript nor a .pt2 file; unpack it, if it holds a model",
     b"<": "it is a web page; download the raw file instead",
     b"7767517": "it is a .param file, which cannot be verified or cut; give the ONNX model for that. "
     "pnnx's graph can be converted whole, under a name that ends in .param",

@@ -38,6 +38,11 @@ def manifest_for(param: Path, reference: Reference, input_shapes: InputShapes) -
     return manifest
 
 
+def stated_inputs(param: Path) -> dict[str, Any]:
+    """The manifest, if there is one, before there is a model to hold it to."""
+    return _read(path) if (path := param.with_suffix(".json")).is_file() else {}
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())

@@ -27,6 +27,8 @@ _IR_VERSION = 10  # onnxruntime rejects versions that it does not know; the late
 class Reference:
     """It computes in fp32, as ncnn does, whatever floats the model has: onnxruntime lacks kernels for the others."""
 
+    runtime = "onnxruntime"
+
     def __init__(self, model: Model) -> None:
         self._model = onnx.ModelProto()
         original, path = open_model(model)

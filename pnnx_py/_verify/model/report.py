@@ -70,7 +70,7 @@ def page(title: str, history: History, verdict: Verdict, reference: Reference, n
         f"<ul>{''.join(_element('li', fact) for fact in history.facts)}</ul>",
         "<h2>Inputs and outputs</h2>",
         _table(["", "name", "ONNX shape", "blob", "type", "axes in the Mat"], ports),
-        "<h2>Against onnxruntime</h2>",
+        f"<h2>Against {reference.runtime}</h2>",
         _table(verdict.table[0], verdict.table[1:]) if verdict.rows else "<p>ncnn gave no outputs.</p>",
         *_int8_section(network.manifest.get("int8", {}).get("layers", [])),
         *_layer_sections(history, verdict, reference, network),

@@ -64,6 +64,7 @@ class Verdict:
     rows: list[Row] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     overflows: list[str] = field(default_factory=list)  # the layers that meet numbers which fp16 cannot hold
+    reference: str = "onnxruntime"  # or "PyTorch"
     _sample: Sample | None = field(default=None, repr=False)  # the first that fails, or else the first
 
     @property
@@ -72,7 +73,7 @@ class Verdict:
 
     @property
     def conclusion(self) -> str:
-        compared = f"onnxruntime ({self.runtime}, {self.precision.name}, tolerance {self.precision.tolerance:g})"
+        compared = f"{self.reference} ({self.runtime}, {self.precision.name}, tolerance {self.precision.tolerance:g})"
         if not self.matches:
             return f"mismatch: differs from {compared}"
         if self.overflows:
@@ -105,11 +106,12 @@ def compare(reference: Reference, network: Network, samples: Sequence[Sample], p
     """Holds one sample at a time. Raises `RunError` only if onnxruntime cannot give the right answers."""
     names, verdict = [entry["name"] for entry in network.manifest["outputs"]], Verdict("ncnn", precision)
     tried, empty, pool = set[str](), set(names), Pool() if precision.name == INT8.name else None
+    verdict.reference = reference.runtime
     for sample, want in answered(reference, samples, names):
         try:
             rows = _rows(reference, network, sample, want, verdict, pool)
         except Fault as fault:
-            return Verdict("ncnn", precision, findings=[str(fault)])
+            return Verdict("ncnn", precision, findings=[str(fault)], reference=reference.runtime)
         if not verdict.rows or (verdict.matches and any(row.verdict == "MISMATCH" for row in rows)):
             verdict._sample = sample
         verdict.rows += rows
@@ -122,7 +124,7 @@ def compare(reference: Reference, network: Network, samples: Sequence[Sample], p
         verdict.findings.append(f"no sample gives {listing(sorted(empty))} an entry; try a --sample that does")
     if any(row.verdict == "unstable" for row in verdict.rows):
         verdict.findings.append(
-            f"unstable: onnxruntime's own result moves as far when inputs and weights move by {precision.noise:g}"
+            f"unstable: the model's own result moves as far when inputs and weights move by {precision.noise:g}"
         )
     if precision.name == DEFAULTS.name and not _has_fp16(network):
         verdict.findings.append("this CPU does not compute in fp16; to run as a phone does, give --python for ARM")
@@ -145,7 +147,7 @@ def _rows(
         verdict.findings.append(f"{sample.label}: by its count, {listing([name])} has the shape {shapes}")
     verdicts = dict.fromkeys(got, "ok") if pool else judge(reference, sample, got, want, verdict.precision)
     if any(verdicts[name] == "MISMATCH" and np.isnan(want[name]).any() for name in verdicts):
-        verdict.findings.append(f"{sample.label}: onnxruntime gives NaN; try a --sample that the model is made for")
+        verdict.findings.append(f"{sample.label}: {reference.runtime} gives NaN; try a --sample that suits the model")
     gaps = {name: difference(got[name], want[name]) if name in got else _APART for name in want}
     if pool:
         gaps |= {name: gaps[name]._replace(relative=pool.add(name, got[name], want[name])) for name in got}

@@ -1,0 +1,120 @@
+"""A model as a function from tensors to tensors, whatever nesting its arguments and results have."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils import _pytree as pytree
+
+from ..._errors import ModelError, OptionError, PnnxError, RunError
+from ..._ir.schema import Array
+
+_LONGEST_REASON = 400
+
+
+@contextlib.contextmanager
+def failing_as(kind: type[PnnxError], what: str, way_out: str = "") -> Iterator[None]:
+    """Torch, and a model's own code, may raise anything."""
+    try:
+        yield
+    except (PnnxError, MemoryError):
+        raise
+    except Exception as error:
+        raise kind(f"{what}: {_reason(error)}" + f"\n{way_out}" * bool(way_out)) from error
+
+
+def _reason(error: BaseException) -> str:
+    """Without the pages of graphs and tracebacks around it."""
+    while isinstance(error, torch.onnx.OnnxExporterError) and error.__cause__:
+        error = error.__cause__
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [type(error).__name__]
+    line = lines[-1] if "in the TorchScript interpreter" in lines[0] else lines[0]
+    return line.removeprefix("RuntimeError: ").partition(" Please feel free")[0][:_LONGEST_REASON]
+
+
+def arguments_in(example_inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """One tensor, the positional arguments, or a dict of keywords."""
+    if isinstance(example_inputs, Mapping):
+        return (), dict(example_inputs)
+    return tuple(example_inputs) if isinstance(example_inputs, tuple | list) else (example_inputs,), {}
+
+
+def parameter_names(model: Any) -> list[str]:
+    if isinstance(model, torch.jit.ScriptFunction):
+        return [argument.name for argument in model.schema.arguments]
+    if isinstance(model.forward, torch.ScriptMethod):
+        return [argument.name for argument in model.forward.schema.arguments[1:]]
+    parameters = inspect.signature(model.forward).parameters.values()
+    return [parameter.name for parameter in parameters if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
+
+
+class Flat(torch.nn.Module):  # type: ignore[misc]
+    """Arguments that are no tensors stay as the example has them."""
+
+    def __init__(self, model: Any, args: Sequence[Any], kwargs: Mapping[str, Any], names: Sequence[str]) -> None:
+        super().__init__()
+        self.model, self.training = model, False
+        found, self._nesting = pytree.tree_flatten_with_path((tuple(args), dict(kwargs)))
+        self._leaves = [torch.tensor(leaf) if isinstance(leaf, np.ndarray) else leaf for _, leaf in found]
+        self._places = [n for n, leaf in enumerate(self._leaves) if isinstance(leaf, torch.Tensor)]
+        if not self._places:
+            raise OptionError("example_inputs holds no tensor; give a tensor, a tuple of them, or a dict of keywords")
+        self.example = [self._leaves[n].detach().cpu() for n in self._places]
+        arguments = {str(n): name for n, name in enumerate(names)}
+        paths = (list(map(_word, found[n][0][1:])) for n in self._places)
+        self.input_names = [
+            "_".join([arguments.get(first, f"in{first}") if first.isdecimal() else first, *rest])
+            for first, *rest in paths
+        ]
+
+    def forward(self, *tensors: Any) -> tuple[Any, ...]:
+        return tuple(leaf for _, leaf in self._results(tensors) if isinstance(leaf, torch.Tensor))
+
+    def _results(self, tensors: Sequence[Any]) -> Any:
+        given = dict(zip(self._places, tensors))
+        args, kwargs = pytree.tree_unflatten([given.get(n, leaf) for n, leaf in enumerate(self._leaves)], self._nesting)
+        return pytree.tree_leaves_with_path(self.model(*args, **kwargs))
+
+    def output_names(self, notes: list[str]) -> list[str]:
+        """A dict's results are named by their keys, and others by their places."""
+        with failing_as(OptionError, f"PyTorch cannot run the model on {_shapes(self.example)}"):
+            results = self._results([tensor.clone() for tensor in self.example])
+        names: list[str] = []
+        for path, leaf in results:
+            keyed = any(not isinstance(step, pytree.SequenceKey) for step in path)
+            name = "_".join(map(_word, path)) if keyed else f"out{len(names)}"
+            if isinstance(leaf, torch.Tensor):
+                while name in (*self.input_names, *names) or not name:
+                    name += "_out"
+                names.append(name)
+            elif leaf is not None:
+                notes.append(f"a result of the type {type(leaf).__name__} is left out, since it is no tensor")
+        tensors = (*self.example, *(leaf for _, leaf in results if isinstance(leaf, torch.Tensor)))
+        if any(tensor.is_complex() or tensor.is_quantized for tensor in tensors):
+            raise ModelError("ncnn takes and gives only real numbers; have the model call view_as_real or dequantize")
+        if not names:
+            raise ModelError("the model returns no tensor; return tensors, or tuples, lists or dicts of them")
+        return names
+
+    def runner(self, mode: Callable[[], Any]) -> Callable[[Sequence[Array]], list[Array]]:
+        def run(arrays: Sequence[Array]) -> list[Array]:
+            tensors = [torch.tensor(array, dtype=like.dtype) for array, like in zip(arrays, self.example)]
+            with failing_as(RunError, f"PyTorch cannot run the model on {_shapes(tensors)}"), mode():
+                return as_arrays(self(*tensors))
+
+        return run
+
+
+def as_arrays(tensors: Sequence[Any]) -> list[Array]:
+    return [(x.float() if x.is_floating_point() else x).numpy(force=True) for x in tensors]
+
+
+def _shapes(tensors: Sequence[Any]) -> str:
+    return ", ".join(f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}" for tensor in tensors)
+
+
+def _word(step: Any) -> str:
+    return str(next(getattr(step, field) for field in ("idx", "key", "name") if hasattr(step, field)))
