@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import numpy as np
+
 from pnnx_py import Graph, Operator, Trait, bounds
 from pnnx_py._analysis.magnitudes import magnitude
 from pnnx_py._analysis.sensitivity import Loss, fragile_operators
@@ -9,6 +11,10 @@ from pnnx_py._ir.precision import FP16_MAX, HEADROOM, WINOGRAD_GAIN, Precision
 
 # The most terms that fp16 adds up within about 1%. Like terms stall a sum; the signs of trained weights cancel errors.
 _MOST_AVERAGED, _MOST_BLENDED, _MOST_WEIGHTED = 256, 1024, 16384
+
+# Winograd's F(6,3) shrinks weights to where fp16 has few digits. Its error doubles at this root mean square, and again
+# with each halving. ncnn gives wider layers F(4,3), which does not suffer.
+_FAINT_WEIGHT, _MOST_CHANNELS_FOR_F63 = 2.0**-7, 128
 
 _REASONS = {
     Loss.LARGE | Loss.SMALL: "their numbers are beyond fp16",
@@ -25,7 +31,7 @@ def choose_precision(graph: Graph) -> None:
             operator.precision |= Precision.FP32
         elif operator.schema and operator.terms != 0:
             operator.precision |= _for_sums(operator)
-        if operator.type == "F.conv2d" and _overflows_winograd(graph, operator):
+        if operator.type == "F.conv2d" and _spoilt_by_winograd(graph, operator):
             operator.precision |= Precision.NO_WINOGRAD
     _explain(graph, fragile)
 
@@ -42,10 +48,20 @@ def _for_sums(operator: Operator) -> Precision:
     return Precision.FP32_ARITHMETIC if terms > most else Precision.ANY
 
 
-def _overflows_winograd(graph: Graph, conv: Operator) -> bool:
+def _spoilt_by_winograd(graph: Graph, conv: Operator) -> bool:
     x, weight, *_ = conv.operands
     applies = weight.shape[2:] == (3, 3) and conv.params["stride"] == (1, 1) and not conv.exact
-    return applies and magnitude(graph, x) * WINOGRAD_GAIN > FP16_MAX / HEADROOM
+    return applies and (magnitude(graph, x) * WINOGRAD_GAIN > FP16_MAX / HEADROOM or _has_faint_weights(conv))
+
+
+def _has_faint_weights(conv: Operator) -> bool:
+    """As a convolution has once the division of its pixels by 255 is folded into it."""
+    weight, groups = conv.operands[1], conv.params["groups"]
+    if weight.value is None or weight.shape[0] == groups > 1:
+        return False
+    outputs, inputs = weight.value.shape[:2]
+    is_narrow = max(outputs // groups, inputs) <= _MOST_CHANNELS_FOR_F63
+    return is_narrow and bool(0 < np.sqrt(np.square(weight.value).mean()) < _FAINT_WEIGHT)
 
 
 def _explain(graph: Graph, fragile: dict[Operator, Loss]) -> None:
