@@ -11,6 +11,7 @@ from .finish.split_blobs import split_blobs
 from .layout import infer_layout
 from .optimize.compute_sizes import compute_sizes
 from .optimize.fill_empties import fill_empties
+from .optimize.make_dense import make_dense
 from .optimize.merge_duplicates import merge_duplicates
 from .optimize.share_weights import share_weights
 from .optimize.slice_early import slice_early
@@ -27,6 +28,7 @@ PASSES = (
         required=True,
         description="Each node becomes core operators, which get shapes, and fold if their inputs are known.",
     ),
+    Pass("make_dense", make_dense),
     Pass("fill_empties", fill_empties, required=True),
     RulePass(
         "eliminate_maxpool_indices",

@@ -148,6 +148,10 @@ class Sizes:
         elif new not in self.assumptions and not self._implied(new):
             self._relate(new)
 
+    def define(self, size: Sym, value: Dim) -> None:
+        """A size from data of which nothing is assumed stands for `value` from now on."""
+        self._solve(size.symbols[0], value)
+
     def stretch(self, size: Dim, target: Dim) -> None:
         """Assumes that `size` is 1 or `target`."""
         self._stretches, self._checkpoint = (*self._stretches, (size, target)), None

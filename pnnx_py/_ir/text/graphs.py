@@ -73,7 +73,7 @@ def spelled(graph: Graph, weights: dict[str, Array], form_of: Callable[[Operator
             numbers[operand] = str(len(numbers) - 1)
         words = [numbers[operand] for operand in (*inputs, *outputs)] + list(more)
         shapes = {x: x.shape for x in outputs if x.descriptor}
-        if "declared_shape" in params and graph.stage < Stage.LAID_OUT:  # the assumptions will respell it again
+        if type_ == INPUT and "declared_shape" in params and graph.stage < Stage.LAID_OUT:  # it is respelled again
             shapes[outputs[0]], params = params["declared_shape"], _without(params, "declared_shape")
         if type_ in (INPUT, CONSTANT) and shapes.get(outputs[0]) == ():  # pnnx and Netron have no shape `()`
             params = {**params, "dtype": _short_name(outputs[0].dtype)}

@@ -8,6 +8,7 @@ from . import (  # noqa: F401
     indices,
     int8,
     lists,
+    masks,
     numbers,
     quantised,
     random,

@@ -23,10 +23,18 @@ def runs(positions: Array, most: int) -> tuple[tuple[int, int], ...] | None:
     return tuple((int(positions[first]), int(positions[end - 1]) + 1) for first, end in spans)
 
 
+def keeps_order(x: Operand) -> bool:
+    """Whether it is its producer's input in another shape, or in the same."""
+    move = x.producer
+    if move is None or move.type not in ("Tensor.reshape", "Tensor.expand"):
+        return False
+    return move.type == "Tensor.reshape" or bool(product(move.operands[0].shape) == product(x.shape))
+
+
 @define_function
 def progression(x: Operand) -> tuple[Dim, Dim, int] | None:
     """The start, end and step of positions that are cut from an open range, as exporters write a slice's."""
-    while x.producer and x.producer.type == "Tensor.reshape":
+    while x.producer and keeps_order(x):
         x = x.producer.operands[0]
     if (source := x.producer) and source.type == "Tensor.slice":
         whole = source.operands[0].producer
