@@ -92,18 +92,20 @@ class _Rows:
         axes: Any = {x: self._axis(x) for x in (*inputs, *operator.outputs)}
         if not operator.outputs or None in axes.values() or any(map(self._holds_count, operator.operands)):
             return False
-        first, result = (operator.operands or [None])[0], operator.outputs[0]
+        if not operator.operands:
+            return False
+        first, result = operator.operands[0], operator.outputs[0]
         need = operator.schema and operator.schema.layout
         if operator.type == "Tensor.reshape":
             return len({product(x.shape[: axes[x]]) for x in axes}) == 1
         if operator.type == "Tensor.permute" or isinstance(need, needs.Elementwise):
             return True
-        if operator.type == "Tensor.slice" and first and first.shape == result.shape:
+        if operator.type == "Tensor.slice" and first.shape == result.shape:
             return True
         if operator.type in _ALONG_DIM:
             is_read_across = axes.get(first) == params["dim"]
             return bool(inputs) and not is_read_across and not self._counted([params.get("k")])
-        if isinstance(need, needs.Along | needs.Reducing) and first:
+        if isinstance(need, needs.Along | needs.Reducing):
             used = need.axes(params, first.rank) if isinstance(need, needs.Along) else params["dim"]
             return (
                 bool(inputs)
@@ -111,7 +113,7 @@ class _Rows:
                 and all(axes[x] not in used for x in inputs)
             )
         is_product = isinstance(need, needs.Rows) or operator.type == "torch.matmul"
-        return is_product and inputs == [first] and axes[first] < inputs[0].rank - 1
+        return is_product and inputs == [first] and axes[first] < first.rank - 1
 
 
 def _chosen(graph: Graph, mask: Operand, scatter: Operator) -> Any:
