@@ -143,6 +143,7 @@ for _n in RANKS:
             **_weighted_window(_n, _grouped, dynamic_weight_id=19),
             pad_value=real(18, 0.0),
             **(_INT8 if _n == 2 else {}),
+            shape_hint=integer(30),  # the result's number of axes, and then its sizes from the width outwards
         )
         define_layer(
             f"Deconvolution{_variant}{SUFFIX[_n]}",
