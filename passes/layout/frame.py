@@ -39,9 +39,11 @@ def frame_for(leader: View, shape: Shape, kind: Kind, whole: Collection[int] = (
     if own and len(own) <= MAT_AXES and all(len({kind(piece.axis) for piece in group}) <= 1 for group in own):
         if sum(piece.axis in whole for group in own for piece in group) == len(whole):
             return own
-    # ncnn packs the outermost axis, so a reshape that keeps it is a plain copy.
+    # ncnn packs the outermost axis. A reshape that keeps it is free, unless it gives a Mat of fewer than three axes.
     if own and len({kind(piece.axis) for piece in own[0]}) == 1 and own[0] == pieces[: len(own[0])]:
         frame = [own[0], *grouped(pieces[len(own[0]) :], kind, len(pieces))]
+        if len(frame) == 2 < len(own):
+            return [frame[0], [], frame[1]]
         if len(frame) <= MAT_AXES:
             return frame
     return grouped(pieces, kind, MAT_AXES) or [[]]
