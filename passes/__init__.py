@@ -68,6 +68,12 @@ PASSES = (
         ("optimize/copies",),
         description="What shrinks the result of a concatenation is done on its parts instead.",
     ),
+    RulePass(
+        "undo_dilation",
+        "optimize",
+        ("optimize/dilation", "optimize/simplify"),
+        description="Dilated convolutions become dense ones, which skip the padding or take Winograd's method.",
+    ),
     Pass("slice_early", slice_early),
     RulePass(
         "decompose",
