@@ -16,7 +16,7 @@ import ncnn
 import numpy as np
 
 Clock = Callable[[], float]
-AS_STORED, MOST_PRODUCTS = 1, 1.2e8
+AS_STORED, MOST_PRODUCTS = 1, 3e7
 
 
 class Case(NamedTuple):
@@ -59,14 +59,21 @@ def cases() -> Iterator[Case]:
         yield convolution("pointwise", inputs, outputs, side, 1)
         yield convolution("3x3", inputs, outputs, side, 3)
         yield convolution("window", inputs, outputs, side, 3, 2)
-    for outputs, kernel in itertools.product((16, 32, 64), (3, 7)):
-        yield convolution("stem", 3, outputs, 112, kernel, 2)
+    for outputs, kernel, side in itertools.product((16, 32, 64), (3, 7), (32, 112)):
+        yield convolution("stem", 3, outputs, side, kernel, 2)
     for channels, side, (kernel, stride) in itertools.product((32, 240), (14, 56), ((3, 1), (3, 2), (5, 1))):
         yield convolution("depthwise", channels, channels, side, kernel, stride, channels)
     for channels, side, groups in itertools.product((128, 512), (14, 28), (2, 8, 32)):
         yield convolution("grouped", channels, channels, side, 3, 1, groups)
     for rows, (inputs, outputs) in itertools.product((1, 8, 40, 197), [*widths, (384, 1536), (120, 6625)]):
         yield product(rows, inputs, outputs)
+
+
+def chosen_cases() -> Iterator[Case]:
+    """Few are large, as an emulator is slow."""
+    yield from (case for case in cases() if case.work[0] <= MOST_PRODUCTS)
+    for channels, side in (64, 56), (128, 28), (256, 14), (512, 7):
+        yield convolution("3x3", channels, channels, side, 3)
 
 
 def cost(shape: tuple[int, ...], layers: list[str], weights: str, clock: Clock, rounds: int) -> float:
@@ -104,7 +111,7 @@ def main(clock: Clock = time.thread_time_ns, rounds: int = 12) -> None:
     gc.disable()
     with tempfile.NamedTemporaryFile() as zeros:
         zeros.truncate(1 << 26)
-        for case in (case for case in cases() if case.work[0] <= MOST_PRODUCTS):
+        for case in chosen_cases():
             costs = [cost(case.shape, layers, zeros.name, clock, rounds) for layers in (case.in_float, case.in_int8)]
             measured.setdefault(case.kind, []).append([*case.work, 1, *costs])
             print(
