@@ -40,7 +40,7 @@ class Conversion:
 
     def __init__(self, graph: Graph, *, fp16: bool = False, source_nodes: int = 0) -> None:
         check_legal(graph)
-        self.graph, self.source_nodes, self._fp16 = graph, source_nodes, fp16
+        self.graph, self.source_nodes, self._fp16 = graph, source_nodes, fp16 or graph.target.fp16
         self.manifest: dict[str, Any] = manifest_of(graph)
         if custom := self.manifest["custom_layers"]:
             graph.notes.append(f"stock ncnn cannot load this; register the custom layer(s) {', '.join(custom)} first")

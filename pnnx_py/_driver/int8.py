@@ -25,7 +25,8 @@ def with_int8(
 ) -> Pipeline:
     if wishes is None:
         return pipeline
-    from .._quantise.stage import Lab, quantise
+    from .._quantise.search import Lab
+    from .._quantise.stage import quantise
 
     def build(graph: Graph) -> AbstractContextManager[Network]:
         assert bench

@@ -26,16 +26,17 @@ _RATES = {
     },
     # Instructions on an emulated Neoverse N1, where float means fp16.
     "arm": {
-        "pointwise": ((0.146, 0.266, 0.655, 0.24, 76200.0), (0.0702, 1.17, 2.77, 0.12, 82100.0)),
-        "3x3": ((0.048, 2.86, 3.1, 1.66, 123000.0), (0.0722, 8.02, 2.01, 0.124, 101000.0)),
-        "window": ((0.156, 0.183, 0.439, 0.515, 82600.0), (0.0726, 3.02, 2.1, 0.117, 97600.0)),
-        "stem": ((0.137, 3.0, 2.14, 0.0, 0.0), (0.131, 12.9, 1.22, 0.0, 0.000343)),
-        "depthwise": ((0.142, 0.374, 0.457, 7.07, 79200.0), (0.862, 0.0183, 0.0, 26.1, 85200.0)),
-        "grouped": ((0.0, 6.86, 6.86, 13.7, 145000.0), (0.0, 11.3, 11.3, 4.28, 348000.0)),
-        "row": ((0.202, 2.24, 113.0, 0.202, 59100.0), (0.131, 3.38, 8.34, 0.131, 72300.0)),
-        "product": ((0.422, 1.02, 1.54, 0.0, 68600.0), (0.0946, 3.24, 5.23, 0.0, 71300.0)),
+        "pointwise": ((0.146, 0.28, 0.699, 0.0, 74300.0), (0.07, 1.16, 2.78, 0.117, 82800.0)),
+        "3x3": ((0.0408, 3.93, 3.74, 1.6, 127000.0), (0.071, 8.14, 2.17, 0.156, 101000.0)),
+        "window": ((0.156, 0.203, 0.406, 0.515, 82700.0), (0.0728, 3.0, 2.05, 0.112, 98600.0)),
+        "stem": ((0.136, 0.611, 2.18, 0.822, 88700.0), (0.129, 10.6, 1.11, 0.0, 103000.0)),
+        "depthwise": ((0.143, 0.372, 0.457, 6.83, 79800.0), (0.863, 0.017, 0.0, 26.3, 85500.0)),
+        "grouped": ((0.0, 6.84, 6.84, 13.7, 147000.0), (0.0, 11.3, 11.3, 4.28, 348000.0)),
+        "row": ((0.193, 13.0, 116.0, 0.193, 58200.0), (0.124, 12.5, 10.1, 0.124, 72000.0)),
+        "product": ((0.421, 1.28, 1.6, 0.0111, 69100.0), (0.0943, 3.36, 5.26, 0.0, 72500.0)),
     },
 }
+CPUS = tuple(_RATES)
 _SHIFT = {"x86": 0.25, "arm": 0.5}  # for each input, where a zero point needs a layer of its own
 _SHIFT_SHARE = 0.2  # the most of a layer's gain that goes on that
 _WORTHWHILE = 0.95  # a smaller gain is within the table's error
@@ -52,7 +53,7 @@ class Cost(NamedTuple):
 
 def costs_of(sites: list[Site], sizes: Mapping[str, int], target: Target) -> dict[Site, Cost]:
     """`sizes` has a value for each open size. A GPU has no table, and gets what suits both CPUs."""
-    devices = [target.device] if target.device in _RATES else list(_RATES)
+    devices = [target.device] if target.device in CPUS else CPUS
     work = {site: _work(site, sizes) for site in sites}
     times = {
         site: np.array([np.dot(_RATES[d][kind], counts) for d in devices]) for site, (kind, counts) in work.items()

@@ -30,6 +30,10 @@ class Variant(NamedTuple):
     results: list[str]
     twins: Mapping[Site, str]  # what each computes in int8, from the input that it has in float
 
+    @property
+    def size(self) -> int:
+        return self.network.weights.stat().st_size
+
     def run(self, sample: Sample) -> list[Array]:
         values = {result.blob: result.value for result in self.network.stream(sample.feeds, self.results)}
         return [values[blob] for blob in self.results]
@@ -56,6 +60,14 @@ class Variant(NamedTuple):
         return least
 
 
+def ask(graph: Graph, requests: Mapping[Operator, Params]) -> None:
+    """Beside the noise of int8 that of fp16 is nothing, so the weights of the other layers are halved."""
+    for layer, request in requests.items():
+        layer.params |= request
+    if requests:
+        graph.target = dataclasses.replace(graph.target, fp16=True)
+
+
 @contextlib.contextmanager
 def variant(
     graph: Graph, build: Build, *, in_int8: Requests | None = None, twinned: Requests | None = None
@@ -63,8 +75,7 @@ def variant(
     copy = graph.copy()
     copy.watch, layers = None, dict(zip(graph, copy))
     results = _as_outputs(copy, results_of(copy))
-    for site, request in (in_int8 or {}).items():
-        layers[site.layer].params |= request
+    ask(copy, {layers[site.layer]: request for site, request in (in_int8 or {}).items()})
     twins = {}
     for site, request in (twinned or {}).items():
         with copy.deriving(layer := layers[site.layer]):

@@ -118,3 +118,26 @@ def test_a_class_is_judged_by_its_scores():
     conversion = convert(model, samples=sentences(8))
     assert len(in_int8(conversion)) == 3 and 0 < conversion.manifest["int8"]["error"] < 0.03
     assert pnnx_py.verify(model, conversion, samples=sentences(4, start=50))
+
+
+def test_by_default_nothing_is_chosen_that_loses_on_either_cpu():
+    """On ARM, Winograd in fp16 beats int8 at a 3 by 3 convolution of a large map."""
+    conversion = convert(cnn(28), samples=images(2, shape=(1, 64, 28, 28)), target=None)
+    assert reasons(conversion) == {"a": "slower", "b": "slower", "c": None, "y": None}
+    assert any(note.endswith("see --target x86") for note in conversion.graph.notes)
+
+
+def test_a_layer_that_fails_only_on_unseen_samples_is_the_one_that_is_dropped():
+    text = """(float[1,64,12,12] x) => (y) {
+        t = Tanh(x)  bounded = Conv<pads=[1,1,1,1]>(t, w)  open = Conv<pads=[1,1,1,1]>(x, v)  y = Add(bounded, open)
+    }"""
+    model, feeds = named(model_of(text, w=3 * weight(64, 64, 3, 3), v=weight(64, 64, 3, 3) / 2)), images(8)
+    feeds[-1]["x"] *= 5
+    assert reasons(convert(model, samples=feeds)) == {"bounded": None, "open": "over budget"}
+
+
+def test_an_output_whose_length_depends_on_data():
+    text = """(float[1,64,12,12] x) => (y) {
+        scores = Conv<pads=[1,1,1,1]>(x, w)  found = Greater(scores, two)  y = NonZero(found)
+    }"""
+    assert in_int8(convert(named(model_of(text, w=weight(64, 64, 3, 3), two=2.0)))) == ["scores"]
