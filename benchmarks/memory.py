@@ -7,6 +7,7 @@ The inputs are those of layers.py. Each model gets a process, and the figures ar
 
 import argparse
 import multiprocessing
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +48,8 @@ def _measure(param: Path, inputs: dict[str, np.ndarray]) -> Memory:
 
 
 def measure(param: Path, inputs: dict[str, np.ndarray]) -> Memory:
+    # Otherwise glibc keeps the holes that repacked weights leave, which add up to half, depending on their order.
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = str(16 << 10)
     with multiprocessing.get_context("spawn").Pool(1) as process:
         return process.apply(_measure, (param, inputs))
 

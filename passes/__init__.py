@@ -7,6 +7,7 @@ from .finish.measure_sizes import measure_sizes
 from .finish.merge_crops import merge_crops
 from .finish.place_constants import place_constants
 from .finish.read_integers import read_integers
+from .finish.shrink_constants import shrink_constants
 from .finish.split_blobs import split_blobs
 from .layout import infer_layout
 from .optimize.compute_sizes import compute_sizes
@@ -96,6 +97,7 @@ PASSES = (
         description="Activations go into the layers before them, and layers get their faster forms.",
     ),
     Pass("merge_crops", merge_crops),
+    Pass("shrink_constants", shrink_constants),
     Pass("measure_sizes", measure_sizes, required=True),
     Pass("bind_sizes", bind_sizes, required=True),
     Pass("read_integers", read_integers, required=True),
