@@ -54,7 +54,7 @@ def running_order(layers: list[Layer]) -> list[Layer]:
         else:
             layer = pending.pop()
             order[layer.name] = layer
-    return list(order.values())
+    return [layer for layer in order.values() if layer.type != "Input"]
 
 
 def random_inputs(param: Path) -> dict[str, np.ndarray]:
