@@ -105,6 +105,8 @@ def convert(
     Example: pnnx-py convert model.onnx --input-shape images=1,3,h,w
     """
     verify = verify or bool(report)
+    if check_passes and options["kv_cache"]:
+        raise click.UsageError("--check-passes cannot follow a cache from step to step; leave out --kv-cache")
     if python is not None and not (sources or verify):
         raise click.UsageError("--python goes with --sample, --verify or --report")
     folder, stem, files = output_dir or job.model.parent, stem_of(job.model), Contents()

@@ -11,6 +11,7 @@ from .._errors import PnnxError, UnsupportedError
 from .._ir.graph import Graph
 from .._readers import Model, is_pnnx_file, open_model
 from .._sizes.dims import DataSize, Shape
+from .decoder import advice_for
 from .obstacles import all_refusals
 from .pipeline import Pipeline
 from .remedies import Remedies, Trial, place_of
@@ -31,6 +32,7 @@ def complete(
     error.refusals = tuple(dict.fromkeys(all_refusals(graph, error.refusals, pipeline, lambda: _annotations(model))))
     error.is_remedied = is_enough
     error.advice = advice if is_enough else "\n".join(filter(None, [advice, error.advice]))
+    error.advice = advice_for(graph) or error.advice
     reasons = " ".join(reason for refusal in error.refusals for reason in refusal.reasons)
     error.advice = "\n".join(filter(None, [_sizes_in(reasons, graph, declared), error.advice]))
 

@@ -45,7 +45,7 @@ def decoder_entries(graph: Graph, blobs: dict[Operand, str]) -> dict[str, Any]:
             "all_logits": port_with(graph, Role.LOGITS).params["all_logits"],
             "position": blobs[port_with(graph, Role.POSITION).outputs[0]],
             "once": [blobs[x] for x in _same_at_each_step(graph)],
-            **{key: tokens.params[key] for key in ("vocabulary", "max_length", "chunk")},
+            **{key: tokens.params[key] for key in ("vocabulary", "max_length", "chunk", "made")},
             "allocator": (graph.target.release or _CACHE_ALLOCATOR) >= _CACHE_ALLOCATOR,
         },
     }

@@ -7,12 +7,14 @@ from pathlib import Path
 from ..._errors import OptionError
 from ..._ir.graph import Graph, Stage
 from ..._readers import Model
-from ..pipeline import Pass, Pipeline
+from ..pipeline import Pass, Pipeline, RulePass
 from .caches import appends_in, keep_past
 from .inputs import make_inputs
 from .limits import find_chunk, find_max_length, stated_length
-from .merged import take_cached_branch
+from .merged import choice_in
 from .state import add_state, use_layer_cache
+
+_TUNE = RulePass("tune_steps", "finish", ("steps", "finish/reshape"), description="Products suit a single token.")
 
 
 def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_logits: bool) -> Pipeline:
@@ -25,8 +27,7 @@ def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_
     stated = stated_length(Path(model)) if isinstance(model, str | Path) else None
 
     def start_empty(graph: Graph) -> None:
-        merged = take_cached_branch(graph)
-        make_inputs(graph, lambda trial: plain.run(trial, through="raise"), merged)
+        make_inputs(graph, lambda trial: plain.run(trial, through="raise"))
 
     plain, pipeline = pipeline, pipeline._copy()
     pipeline.insert(start_empty, before="raise")
@@ -35,7 +36,13 @@ def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_
     pipeline.insert(find_chunk, before="slice_early" if "slice_early" in pipeline.names else "decompose")
     pipeline.insert(add_state, after="layout")
     pipeline.insert(use_layer_cache, after="lower")
+    pipeline.insert(_TUNE, before="bind_sizes")
     return pipeline
+
+
+def advice_for(graph: Graph) -> str:
+    """For a graph that is refused without the flag."""
+    return "This is a merged decoder; convert it with --kv-cache." if choice_in(graph) else ""
 
 
 def suggest_kv_cache(graph: Graph) -> None:

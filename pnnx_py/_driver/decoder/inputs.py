@@ -1,113 +1,68 @@
-"""What each input of a decoder is for. Masks and positions are made in the graph, and the past may be empty.
+"""The inputs that a decoder's graph makes itself: its past, which may be empty, its mask and its positions.
 
 Rules take an open size to be at least 1. So a copy of the graph is raised to learn its structure, and the graph
 itself is raised with a past of `position - 1` tokens.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
-from ..._errors import OptionError, listing
-from ..._ir.graph import Graph, Operand, Operator
+import numpy as np
+
+from ..._errors import OptionError
+from ..._ir.graph import INPUT, Graph, Operand, Operator
 from ..._ncnn.decoding import Role
-from ..._sizes.dims import Dim, Sym, product, symbols_of
-from .caches import WAY_OUT, appends_in
-from .values import inputs_behind
+from ..._sizes.dims import Dim, Sym, named_sizes, symbols_of
+from .merged import choice_in, take_cached_branch
+from .survey import Survey
+from .values import origins
 
-_NO_POSITIONS = ("type", "segment", "lang", "mask")  # in the names of other inputs with a number for each token
+_NOTES = {"ones": "all ones", "positions": "counting from 0"}
+_LENGTHS = {5: "last", 6: "total"}  # among the inputs of GroupQueryAttention
 
 
-def make_inputs(graph: Graph, raise_: Callable[[Graph], None], merged: bool) -> None:
+def make_inputs(graph: Graph, raise_: Callable[[Graph], None]) -> None:
+    made: dict[Operator, str] = {}
+    if choice := choice_in(graph):
+        for port in take_cached_branch(graph, choice):
+            made[port] = "empty" if port.outputs[0].rank > 1 else "false"
+            graph.remove_port(port)
+    made |= _lengths(graph)
     checkpoint = graph.sizes.checkpoint()
     raise_(trial := graph.copy())
-    found = _Survey(trial)
+    found = Survey(trial, [port.params["name"] for port in made])
     graph.sizes.roll_back(checkpoint)
+
     real = dict(zip(trial.inputs, graph.inputs))
+    kinds = {"empty": found.pasts, "ones": found.masks, "positions": found.positions}
+    made |= {real[port]: kind for kind, ports in kinds.items() for port in ports}
     tokens = real[found.tokens]
     count = tokens.outputs[0].shape[found.token_axis]
-    tokens.params |= {"role": Role.TOKENS, "count": count, "vocabulary": found.vocabulary, "merged": merged}
+    tokens.params |= {"role": Role.TOKENS, "count": count, "vocabulary": found.vocabulary, "merged": bool(choice)}
+    tokens.params["made"] = {port.params["name"]: _at_first(port.outputs[0], kind) for port, kind in made.items()}
+
+    kept = symbols_of(dim for port in graph.inputs if port not in made for dim in port.outputs[0].shape)
+    graph.sizes.symbols = {symbol.text: symbol for symbol in kept}
     past = _add_position(graph) - 1
-    for port in found.pasts:
-        real[port].params["role"] = Role.STATE
-        _resize(real[port].outputs[0], past)
-    for port in found.masks:
-        x = real[port].outputs[0]
-        _resize(x, past + count)
-        _make(
-            graph,
-            real[port],
-            "all ones",
-            lambda x: graph.add("Tensor.expand", graph.constant(1, x.dtype), shape=x.shape),
-        )
-    for port in found.positions:
-        _make(graph, real[port], "counting from 0", lambda x: _positions(graph, x, past, count))
+    for port in [port for port in graph.inputs if port in made]:
+        if made[port] == "empty":
+            port.params["role"] = Role.STATE
+            _resize(port.outputs[0], past)
+        else:
+            _make(graph, port, made[port], past, count)
 
 
-class _Survey:
-    """The roles of a raised graph's inputs."""
-
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.behind = graph, inputs_behind(graph)
-        if not (appends := list(appends_in(graph))):
-            raise OptionError(
-                "--kv-cache finds no input of an open length to which the model appends; export the model with its "
-                "past, as optimum's tasks that end in -with-past do, and leave that length open"
-            )
-        self.pasts = list(dict.fromkeys(append.port for append in appends))
-        if len(counts := {append.new for append in appends}) > 1:
-            raise OptionError(f"the caches grow at different rates, by {listing(sorted(map(str, counts)))}; {WAY_OUT}")
-        count, others = counts.pop(), [port for port in graph.inputs if port not in self.pasts]
-        lengths = {append.past + count for append in appends}
-        sources = self.behind[appends[0].cat.operands[1]]
-        by_token = [port for port in others if _is_row(port.outputs[0], count) and port.outputs[0].dtype.kind in "iu"]
-        embedded = [port for port in others if port.outputs[0].shape[:-1] == (1, count)]
-        width = graph.outputs[0].operands[0].shape[-1:]
-        ids = [port for port in by_token if "pos" not in port.params["name"].lower() and self._table_rows(port)]
-        ids.sort(key=lambda port: (self._table_rows(port),) != width)
-        if not (candidates := [port for port in (*ids, *embedded) if port in sources]):
-            raise OptionError(f"--kv-cache needs an input of the shape [1, {count}], with the tokens of one text")
-        self.tokens = candidates[0]
-        self.token_axis = min(1, self.tokens.outputs[0].rank - 1)
-        self.vocabulary = self._table_rows(self.tokens) if self.tokens in ids else None
-        self.positions = self._positions([port for port in by_token if port is not self.tokens])
-        self.masks = [port for port in others if self._is_mask(port, lengths)]
-        growing = set(symbols_of(append.past for append in appends))
-        for port in others:
-            if port not in self.masks and growing.intersection(symbols_of(port.outputs[0].shape)):
-                name = listing([port.params["name"]])
-                raise OptionError(f"{name} grows with the past, but is no mask of the shape [1, length]; {WAY_OUT}")
-
-    def _steps_on(self, port: Operator) -> Iterator[Operator]:
-        """The operators that depend on this input alone."""
-        return (step for step in self.graph if step.outputs and self.behind[step.outputs[0]] == {port})
-
-    def _table_rows(self, port: Operator) -> Any:
-        tables = (step.operands[0] for step in self._steps_on(port) if step.type == "torch.index_select")
-        return next((table.shape[0] for table in tables if table.value is not None and table.rank == 2), None)
-
-    def _positions(self, ports: list[Operator]) -> list[Operator]:
-        """Those that are called so, or else the only one that chooses rows or angles."""
-        names = {port: port.params["name"].lower() for port in ports}
-        likely = [
-            port
-            for port in ports
-            if not any(word in names[port] for word in _NO_POSITIONS)
-            and (self._table_rows(port) or any(step.type == "torch.cos" for step in self._steps_on(port)))
-        ]
-        return [port for port in ports if "pos" in names[port]] or likely * (len(likely) == 1)
-
-    def _is_mask(self, port: Operator, lengths: set[Dim]) -> bool:
-        """It has an entry for each token so far. A model that only indexes it leaves its length unrelated."""
-        x = port.outputs[0]
-        if port is self.tokens or x.rank != 2 or x.shape[0] != 1 or not isinstance(length := x.shape[1], Sym):
-            return False
-        elsewhere = symbols_of(dim for other in self.graph.inputs if other != port for dim in other.outputs[0].shape)
-        is_alone = x.dtype.kind != "f" and set(length.symbols).isdisjoint(elsewhere)
-        return length in lengths or (is_alone and "encoder" not in port.params["name"].lower())
+def _lengths(graph: Graph) -> dict[Operator, str]:
+    """The inputs that tell GroupQueryAttention how many tokens there are."""
+    nodes = (node for node in graph if node.type == "com.microsoft.GroupQueryAttention")
+    read = [(x, _LENGTHS[n]) for node in nodes for n, x in enumerate(node.inputs) if x and n in _LENGTHS]
+    sources = [(y.producer, kind) for x, kind in read for y in origins(x, lambda step: step.type == "onnx.Cast")]
+    return {port: kind for port, kind in sources if port and port.type == INPUT}
 
 
-def _is_row(x: Operand, count: Dim) -> bool:
-    return x.rank in (1, 2) and x.shape[-1] == count == product(x.shape)
+def _at_first(x: Operand, kind: str) -> dict[str, Any]:
+    """How the model would be given the input at the first step."""
+    return {"as": kind, "shape": named_sizes(0 if kind == "empty" and isinstance(n, Sym) else n for n in x.shape)}
 
 
 def _add_position(graph: Graph) -> Any:
@@ -119,21 +74,24 @@ def _add_position(graph: Graph) -> Any:
 
 
 def _resize(x: Operand, length: Dim) -> None:
+    """Each input may have its own name for its length."""
     if sum(isinstance(dim, Sym) for dim in x.shape) > 1:
         raise OptionError(f"{x.name!r} has the shape {list(x.shape)}; fix all but its length with --input-shape")
     assert x.descriptor
     x.descriptor = x.descriptor._replace(shape=tuple(length if isinstance(dim, Sym) else dim for dim in x.shape))
 
 
-def _make(graph: Graph, port: Operator, what: str, maker: Callable[[Operand], Any]) -> None:
+def _make(graph: Graph, port: Operator, kind: str, past: Dim, count: Dim) -> None:
+    x = port.outputs[0]
+    _resize(x, {"ones": past + count, "positions": count}.get(kind, 1))
     with graph.deriving(port):
-        graph.replace(port.outputs[0], maker(port.outputs[0]))
+        if kind == "positions":
+            places = graph.add("torch.add", graph.add("torch.arange", end=count), past)
+            made = graph.add("Tensor.to", graph.add("Tensor.reshape", places, shape=x.shape), dtype=x.dtype.name)
+        elif kind == "ones":
+            made = graph.add("Tensor.expand", graph.constant(1, x.dtype), shape=x.shape)
+        else:
+            made = graph.constant(np.reshape(past + count - (kind == "last"), [1] * x.rank), x.dtype)
+        graph.replace(x, made)
     graph.remove_port(port)
-    graph.notes.append(f"{port.params['name']!r} is made in the graph, {what}")
-
-
-def _positions(graph: Graph, x: Operand, past: Dim, count: Dim) -> Any:
-    places = graph.add("torch.add", graph.add("torch.arange", end=count), past)
-    shaped = graph.add("Tensor.reshape", places, shape=(1, count)[-x.rank :])
-    x.descriptor = shaped.descriptor._replace(dtype=x.dtype)  # the model may call its length by another name
-    return graph.add("Tensor.to", shaped, dtype=x.dtype.name)
+    graph.notes.append(f"{port.params['name']!r} is made in the graph, {_NOTES.get(kind, 'by counting the tokens')}")

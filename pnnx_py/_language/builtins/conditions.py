@@ -32,3 +32,9 @@ def target_within(builder: Builder, *devices: str) -> bool:
 def target_since(builder: Builder, release: int) -> bool:
     """Whether the files are meant for this release of ncnn or a newer one."""
     return (builder.graph.target.release or release) >= release
+
+
+@building
+def target_fp16(builder: Builder) -> bool:
+    """Whether the weights will be stored in half precision."""
+    return builder.graph.target.fp16

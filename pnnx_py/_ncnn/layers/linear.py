@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..._ops.define import expect
-from ..._sizes.constraints import broadcast, unify
-from ..._sizes.dims import Shape, product
+from ..._sizes.constraints import agree, broadcast, unify
+from ..._sizes.dims import Dim, Shape, maximum, minimum, product, symbols_of
 from ..layer import (
     RAW,
     RAW_CODES,
@@ -29,8 +29,16 @@ def _inner_product(x: Shape, *, num_output: int, weight_data_size: int, **_: Any
     """A matrix of the right width is projected row by row; anything else is flattened."""
     if len(x) == 2 and x[1] * num_output == weight_data_size:
         return x[0], num_output
+    if len(x) == 2 and (rows := _folded_rows(x, weight_data_size // num_output)) is not None:
+        return rows, num_output
     unify(product(x) * num_output, weight_data_size, "the input and the weights")
     return (num_output,)
+
+
+def _folded_rows(x: Shape, width: int) -> Dim | None:
+    """`n`, for a matrix of `n` rows that is folded in two if `n` is 1. The result is then a vector, so reshape it."""
+    counts = [symbol.dim for symbol in symbols_of(x)]
+    return next((n for n in counts if agree(x, (maximum(n, 2), width // 2 * minimum(n, 2)))), None)
 
 
 def _gemm(*blobs: Shape, **p: Any) -> Shape:

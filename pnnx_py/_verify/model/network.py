@@ -11,9 +11,11 @@ import numpy as np
 from ..._errors import ModelError, listing
 from ..._ir.schema import Array
 from ..._ir.text.lines import MAGIC
+from ..._ncnn.decoding import first_state
 from ..._ncnn.feature_mask import FEATURE_MASK, Without
 from ..._ncnn.writer import FP16_TAG
 from ..runtimes import EXACT
+from .decoding import steps_of
 from .mats import blobs_of, to_mat
 from .runner import Fault, Options, Result, Runner, Summary
 from .summaries import nothing
@@ -103,24 +105,31 @@ class Network:
 
     @cached_property
     def makers(self) -> dict[str, Layer]:
-        """The layer that computes each blob, in order. Inputs are not computed."""
-        return {blob: layer for layer in self.layers if layer.type != "Input" for blob in layer.outputs}
+        """The layer that computes each blob, in order. Inputs are not computed, and caches cannot be read."""
+        caches = {pair["output"] for pair in self.manifest.get("state", ()) if not pair["zeros"]}
+        return {x: layer for layer in self.layers if layer.type != "Input" for x in layer.outputs if x not in caches}
 
     def outputs(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         """Takes the model's inputs by name, and gives the output Mats by blob. Raises `Fault`."""
         blobs = [blob for entry in self.manifest["outputs"] for blob in blobs_of(entry)]
-        return {result.blob: result.value for result in self.stream(feeds, blobs)}
+        return {result.blob: result.value for result in self.stream(feeds, blobs, in_steps=True)}
 
     def stream(
-        self, feeds: Mapping[str, Array], blobs: Iterable[str], summary: Summary | Mapping[str, Summary] | None = None
+        self,
+        feeds: Mapping[str, Array],
+        blobs: Iterable[str],
+        summary: Summary | Mapping[str, Summary] | None = None,
+        *,
+        in_steps: bool = False,
     ) -> Iterator[Result]:
         """The blobs, one at a time and in the order of the layers. A `Fault` names the layer.
 
-        `summary` comes in place of each blob, or of those for which it has an entry.
+        `summary` comes in place of each blob, or of those for which it has an entry. `in_steps` makes a decoder take
+        its tokens in several steps, and gives the blobs of the last.
         """
         wanted = {blob: summary.get(blob) if isinstance(summary, Mapping) else summary for blob in blobs}
         pending = sorted(wanted, key=lambda blob: self.makers[blob].line if blob in self.makers else 0)
-        results, done = self._start(feeds, {blob: wanted[blob] for blob in pending}), 0
+        results, done = self._start(feeds, {blob: wanted[blob] for blob in pending}, in_steps), 0
         try:
             for result in results:
                 done += 1
@@ -132,7 +141,9 @@ class Network:
                 list(self.stream(feeds, self.makers, nothing))
             raise
 
-    def _start(self, feeds: Mapping[str, Array], blobs: Mapping[str, Summary | None]) -> Iterator[Result]:
+    def _start(
+        self, feeds: Mapping[str, Array], blobs: Mapping[str, Summary | None], in_steps: bool
+    ) -> Iterator[Result]:
         if self.layers and self.runner.loaded is not self:
             try:
                 self.runner.load(self.param, self.weights, self.options, owner=self)
@@ -140,4 +151,9 @@ class Network:
                 raise Fault(f"while loading the files, {fault}") from None
         entries = self.manifest["inputs"]
         mats = {entry["blob"]: to_mat(entry, feeds[entry["name"]]) for entry in entries}
+        mats |= {blob: np.zeros(shape, np.float32) for blob, shape in first_state(self.manifest).items()}
+        if in_steps and "decoder" in self.manifest:
+            *earlier, mats = steps_of(self.manifest, mats)
+            for step in earlier:
+                list(self.runner.run(step, {}, carried={p["input"]: p["output"] for p in self.manifest["state"]}))
         return self.runner.run(mats, blobs, [entry["blob"] for entry in entries if entry.get("batch_axis") is not None])

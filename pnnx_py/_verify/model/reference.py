@@ -18,6 +18,7 @@ from ..._readers.onnx.file import array_of, dtype_of
 from ..._readers.onnx.graph import captured_names, origin_of
 from ..._readers.onnx.schema import TYPE_ATTRIBUTES
 from ..runtimes import run_onnx
+from .decoding import as_given, made_inputs
 from .draws import SharedDraws
 
 _OTHER_FLOATS = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16, onnx.TensorProto.DOUBLE)
@@ -50,11 +51,13 @@ class Reference:
         self._fixed: Mapping[str, Any] = {}
         self._entries: Sequence[Mapping[str, Any]] = ()
         self._draws = SharedDraws({})
+        self._decoding: Mapping[str, Any] = {}  # the manifest, if the files keep a past
 
     def follow(self, manifest: Mapping[str, Any]) -> None:
         """From now on it takes the inputs that these converted files take, and draws the numbers that they draw."""
         self._fixed, self._entries = manifest.get("fixed_inputs", {}), manifest["inputs"]
         self._draws = SharedDraws(manifest.get("random", {}))
+        self._decoding = manifest if "decoder" in manifest else {}
 
     def dtype(self, entry: Mapping[str, Any]) -> np.dtype[Any]:
         """The type in which the model takes a manifest's input, which may be a tensor from its middle."""
@@ -77,7 +80,8 @@ class Reference:
             computed = [read for read in node.input if read not in feeds]
             tensors = feeds | (self._run(feeds, computed, noise, seed) if computed else {})
             feeds[name] = self._draws.result(node, tensors)
-        return self._run(feeds, names, noise, seed)
+        tensors = self._run(feeds, names, noise, seed)
+        return {name: as_given(self._decoding, name, x) for name, x in tensors.items()} if self._decoding else tensors
 
     def _fixed_feeds(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         sizes = {dim: n for e in self._entries for dim, n in zip(e["shape"], np.shape(feeds.get(e["name"], 0)))}
@@ -85,6 +89,8 @@ class Reference:
         for name, fixed in self._fixed.items():
             values = np.array(fixed["values"], self.dtype({"name": name, "dtype": "float32"}))
             arrays[name] = np.resize(values, [sizes.get(dim, dim) for dim in fixed["shape"]])
+        for name, made in made_inputs(self._decoding, feeds) if self._decoding else ():
+            arrays[name] = made.astype(self.dtype({"name": name, "dtype": "float32"}))
         return arrays
 
     def _run(self, feeds: Mapping[str, Array], names: Sequence[str], noise: float, seed: int) -> dict[str, Array]:

@@ -95,12 +95,20 @@ class Runner:
         self.threads, self.loaded = self._reply()[0]["threads"], owner
 
     def run(
-        self, feeds: Mapping[str, Array], blobs: Mapping[str, Summary | None], batched: Collection[str] = ()
+        self,
+        feeds: Mapping[str, Array],
+        blobs: Mapping[str, Summary | None],
+        batched: Collection[str] = (),
+        carried: Mapping[str, str] | None = None,
     ) -> Iterator[Result]:
-        """Feeds are float32 or int32, in the Mats' shapes. In the order of the layers, no blob is computed twice."""
+        """Feeds are float32 or int32, in the Mats' shapes. In the order of the layers, no blob is computed twice.
+
+        `carried` names, for some inputs, the blobs of this run that the next one takes for them.
+        """
         self._skip_unread()
         wanted = [(blob, *_portable(summary)) for blob, summary in blobs.items()]
-        self._send({"do": "run", "inputs": list(feeds), "batched": list(batched), "blobs": wanted}, *feeds.values())
+        request = {"inputs": list(feeds), "batched": list(batched), "blobs": wanted, "carried": carried or {}}
+        self._send({"do": "run", **request}, *feeds.values())
         self._unread = len(wanted)
         for blob in blobs:
             reply, (value,) = self._reply()

@@ -54,6 +54,7 @@ class _Worker:
 
         self._ncnn, self._replies = ncnn, replies
         self._net: Any = None
+        self._state: dict[str, Any] = {}  # from one run to the next
         self._stored: dict[str, IO[bytes]] = {}
         self._pool = ncnn.PoolAllocator()  # from its own pool, ncnn would copy each blob out
         self._pool.set_size_compare_ratio(0)
@@ -82,11 +83,14 @@ class _Worker:
         self._net = net
         send(self._replies, {"threads": net.opt.num_threads})
 
-    def run(self, *feeds: Any, inputs: list[str], batched: list[str], blobs: list[Any]) -> None:
+    def run(self, *feeds: Any, inputs: list[str], batched: list[str], blobs: list[Any], carried: Any) -> None:
         """Replies for each blob as it comes. ncnn frees a blob once its reader has run."""
         extractor, mat = self._net.create_extractor(), self._ncnn.Mat
         for name, feed in zip(inputs, feeds):
             extractor.input(name, (mat(feed, batch_index=0) if name in batched else mat(feed)).clone())
+        for name, state in self._state.items():
+            extractor.input(name, state)
+        self._state = {name: extractor.extract(blob, type=1)[1] for name, blob in carried.items()}
         for blob, summary, arguments in blobs:
             start = time.perf_counter()
             status = extractor.extract(blob, type=1)[0]  # leaves it packed
