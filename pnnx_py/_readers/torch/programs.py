@@ -12,8 +12,9 @@ from torch.utils import _pytree as pytree
 from ..._errors import ModelError
 from ..._ir.schema import FLOAT
 from ..input_shapes import Sizes
-from . import adaptive
+from . import complex_numbers, own_functions  # noqa: F401 (the first registers decompositions)
 from .calls import Flat, failing_as
+from .decompositions import FOR_PROGRAMS
 from .examples import drawn
 
 _OPSET = 20
@@ -38,12 +39,14 @@ def replayed(flat: Flat) -> Any:
     from torch.fx.experimental.proxy_tensor import make_fx
 
     with failing_as(ModelError, "the model's operators cannot be recorded"):
-        return make_fx(flat)(*(tensor.clone() for tensor in flat.example))
+        return make_fx(flat, tracing_mode="fake", _allow_non_fake_inputs=True)(
+            *(tensor.clone() for tensor in flat.example)
+        )
 
 
 def program_to_onnx(program: Any, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.ModelProto:
     with failing_as(ModelError, "PyTorch's exporter cannot translate the model"):
-        if ours := adaptive.decompositions(program.graph):
+        if ours := own_functions.pools(program.graph) | _decompositions(program.graph):
             program = program.run_decompositions(ours)
         exported = torch.onnx.export(
             program,
@@ -55,6 +58,11 @@ def program_to_onnx(program: Any, inputs: Sequence[str], outputs: Sequence[str])
         )
         proto: onnx.ModelProto = exported.model_proto
     return proto
+
+
+def _decompositions(graph: Any) -> dict[Any, Any]:
+    operators = (node.target for node in graph.nodes if isinstance(node.target, torch._ops.OpOverload))
+    return {operator: FOR_PROGRAMS[name] for operator in operators if (name := operator._schema.name) in FOR_PROGRAMS}
 
 
 def _inputs(program: Any) -> list[Any]:

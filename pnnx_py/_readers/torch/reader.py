@@ -15,11 +15,11 @@ import torch
 
 from ..._errors import ModelError, OptionError
 from ..input_shapes import InputShapes, Sizes
-from .adaptive import add_functions
 from .calls import Flat, arguments_in, as_arrays, failing_as, parameter_names
 from .examples import example_for, opened_shapes, other_examples
 from .export import NO_HINTS, Export, Hints
 from .formats import Format
+from .own_functions import add_functions
 from .programs import captured, declared_shapes, example_of, guards_of, program_to_onnx, replayed
 from .scripts import script_to_onnx
 
@@ -143,12 +143,16 @@ def _in_fp32(model: Any, notes: list[str]) -> Any:
 def _inference(model: Any) -> Iterator[None]:
     modules = model.modules() if isinstance(model, torch.nn.Module) else ()
     training = [module for module in modules if getattr(module, "training", False)]
+    had_fast_path = torch.backends.mha.get_fastpath_enabled()
     try:
+        # torch.export never takes it, and it gives other numbers for padding tokens.
+        torch.backends.mha.set_fastpath_enabled(False)
         for module in training:
             module.training = False
         with quiet(), torch.no_grad():
             yield
     finally:
+        torch.backends.mha.set_fastpath_enabled(had_fast_path)
         for module in training:
             module.training = True
 

@@ -12,7 +12,9 @@ import torch
 
 from ..._errors import ModelError
 from .calls import Flat
+from .complex_numbers import ON_COMPLEX, PARTWISE
 from .decompositions import DECOMPOSITIONS
+from .script_writes import remove_writes_to_views
 
 _C = torch._C
 
@@ -32,7 +34,9 @@ def prepared_function(flat: Flat) -> Any:
         _set_types(graph, flat.example)
         if not _settle_branches(graph):
             break
-    while _decompose(graph, flat.example):
+    remove_writes_to_views(graph)
+    _set_types(graph, flat.example)
+    while _decompose(graph, flat.example) | _split_complex(graph):
         _set_types(graph, flat.example)
     return _C._create_function_from_graph("forward", graph)
 
@@ -66,7 +70,7 @@ def _run(graph: Any, values: Sequence[Any], example: Sequence[Any]) -> Sequence[
 
 def _set_types(graph: Any, example: Sequence[Any]) -> None:
     computed = (value for node in graph.nodes() if node.kind() != "prim::Constant" for value in node.outputs())
-    tensors = [value for value in (*graph.inputs(), *computed) if isinstance(value.type(), _C.TensorType)]
+    tensors = [value for value in (*graph.inputs(), *computed) if _is_tensor(value) and value.uses()]
     # A stand-in of the same rank and type, so that the run need not keep every tensor.
     stand_in = _C.parse_ir("""
         graph(%x : Tensor):
@@ -85,8 +89,18 @@ def _set_types(graph: Any, example: Sequence[Any]) -> None:
         with _after(graph, value.node()):
             probes += graph.insertGraph(stand_in, [value])
     for value, (shape, code) in zip(tensors, _run(graph, probes, example)):
-        value.setType(_C.TensorType.get().with_dtype(_dtype(code)).with_sizes([None] * len(shape)))
+        value.setType(
+            _C.TensorType.create_from_tensor(torch.empty(0)).with_dtype(_dtype(code)).with_sizes([None] * len(shape))
+        )
     _C._jit_pass_dce(graph)
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value.type(), _C.TensorType)
+
+
+def _is_complex(value: Any) -> bool:
+    return _is_tensor(value) and bool(getattr(value.type().dtype(), "is_complex", False))
 
 
 def _dtype(code: int) -> Any:
@@ -115,8 +129,30 @@ def _settle_branches(graph: Any) -> bool:
     return len(graph.findAllNodes("prim::If")) < before
 
 
+def _split_complex(graph: Any) -> bool:
+    """Has the readers of each `aten::complex` read its parts, where that takes no arithmetic."""
+    changed = False
+    for node in list(graph.nodes()):
+        if not node.inputsSize() or (source := node.inputsAt(0).node()).kind() != "aten::complex":
+            continue
+        parts = list(source.inputs())
+        if node.kind() == "aten::size":
+            node.replaceInput(0, parts[0])
+        elif node.kind() in ("aten::real", "aten::imag"):
+            node.output().replaceAllUsesWith(parts[node.kind() == "aten::imag"])
+        elif node.kind() in PARTWISE:
+            with graph.insert_point_guard(node):
+                results = [graph.insert(node.kind(), [part, *list(node.inputs())[1:]]) for part in parts]
+                node.output().replaceAllUsesWith(graph.insert("aten::complex", results))
+        else:
+            continue
+        changed = True
+    return changed
+
+
 def _decompose(graph: Any, example: Sequence[Any]) -> bool:
     nodes = [node for node in graph.nodes() if node.kind() in DECOMPOSITIONS]
+    nodes += [node for node in graph.nodes() if node.kind() in ON_COMPLEX and any(map(_is_complex, node.inputs()))]
     operands = [leaf for node in nodes for value in node.inputs() for leaf in _leaves(value)]
     known = dict(zip((value.unique() for value in operands), _run(graph, operands, example)))
     results = [(node, _traced(graph, node, known)) for node in nodes]
@@ -147,7 +183,7 @@ def _traced(graph: Any, node: Any, known: dict[int, Any]) -> list[Any]:
             given[value.unique()] if (leaves := _leaves(value)) == [value] else [given[x.unique()] for x in leaves]
             for value in node.inputs()
         ]
-        if (result := DECOMPOSITIONS[node.kind()](*arguments)) is NotImplemented:
+        if (result := (DECOMPOSITIONS | ON_COMPLEX)[node.kind()](*arguments)) is NotImplemented:
             raise _Declined
         return result
 

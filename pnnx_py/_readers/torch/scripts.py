@@ -5,17 +5,18 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import onnx
 import torch
 
 from ..._errors import ModelError
 from ..input_shapes import Sizes
-from . import adaptive
+from . import own_functions
 from .calls import Flat, failing_as
 from .script_graphs import prepared_function
 
-_OPSET = 18
+_OPSET = 20
 _SAME_IN_ONNX = {"sinh": "Sinh", "cosh": "Cosh", "asinh": "Asinh", "acosh": "Acosh", "atanh": "Atanh"}
 
 
@@ -26,7 +27,8 @@ def script_to_onnx(flat: Flat, shapes: Sequence[Sizes], outputs: Sequence[str]) 
     }
     with (
         failing_as(ModelError, "PyTorch's exporter cannot translate the model"),
-        _registered(adaptive.symbolics() | {f"aten::{name}": _node(type_) for name, type_ in _SAME_IN_ONNX.items()}),
+        _registered(own_functions.symbolics() | _SYMBOLICS),
+        mock.patch.object(torch._C, "_jit_onnx_log"),  # a failure would print the whole graph
         tempfile.TemporaryDirectory() as folder,  # a message cannot hold over 2 GB
     ):
         torch.onnx.export(
@@ -45,6 +47,23 @@ def script_to_onnx(flat: Flat, shapes: Sequence[Sizes], outputs: Sequence[str]) 
 
 def _node(type_: str) -> Callable[..., Any]:
     return lambda g, x: g.op(type_, x)
+
+
+def _fold(g: Any, x: Any, size: Any, kernel: Any, *window: Any) -> Any:
+    """The exporter's own lists the pads in another order than ONNX reads them."""
+    dilations, pads, strides = (torch.onnx.symbolic_helper._parse_arg(value, "is") for value in window)
+    return g.op("Col2Im", x, size, kernel, dilations_i=dilations, pads_i=pads * 2, strides_i=strides)
+
+
+def _floor_divide(g: Any, a: Any, b: Any) -> Any:
+    """The exporter's own rounds towards 0, so that `-h // 8` is off by one."""
+    if any(map(torch.onnx.symbolic_helper._is_fp, (a, b))):
+        return g.op("Floor", g.op("Div", a, b))
+    return g.op("Div", g.op("Sub", a, g.op("Mod", a, b)), b)
+
+
+_SYMBOLICS = {f"aten::{name}": _node(type_) for name, type_ in _SAME_IN_ONNX.items()}
+_SYMBOLICS |= {"aten::col2im": _fold, "aten::floor_divide": _floor_divide, "aten::floordiv": _floor_divide}
 
 
 @contextlib.contextmanager
