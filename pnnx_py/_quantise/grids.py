@@ -15,6 +15,7 @@ _EQUALISATIONS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _HEADROOMS = (0.85, 1.0, 1.15, 1.35, 1.6)
 _LEAST_STEP = 2.0**-15  # ARM holds its inverse in fp16
 _LEAST_SHARE = 1e-3  # of the widest channel, for one that the samples left idle
+_COHERENCE = 8  # what is clipped has one sign and lies together, so later sums do not average it away
 _COMPENSATED = 0.5  # about what compensation leaves of the weights' noise
 
 
@@ -51,7 +52,7 @@ def best_grid(weights: Array, seen: Channels, *, shifted: bool, one_zero: bool) 
         steps = step.reshape(variance.shape)
         weight_steps = (peaks * steps).max(2, keepdims=True) / TOP_CODE
         from_weights = (heed * weight_steps**2 * (variance / steps**2).sum(2, keepdims=True)).sum() * weights.shape[3]
-        return float(gains @ (step**2 / 12 + clipped) + _COMPENSATED * from_weights / 12)
+        return float(gains @ (step**2 / 12 + _COHERENCE * clipped) + _COMPENSATED * from_weights / 12)
 
     return _grid(low, high, form, *min(itertools.product(_EQUALISATIONS, _HEADROOMS), key=noise))
 

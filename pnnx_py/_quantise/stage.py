@@ -25,7 +25,8 @@ def quantise(graph: Graph, wishes: Wishes, lab: Lab | None) -> None:
     """Sets the parameters that the rules in `patterns/int8` act on, and notes the outcome in `graph.int8`."""
     sites, manifest = sites_of(graph), manifest_of(graph)
     _check_names(graph, sites, wishes, calibrated=lab is not None)
-    samples = lab.samples(manifest) if lab else None
+    if samples := lab.samples(manifest) if lab else None:
+        samples.check_varied()
     sizes = graph.sizes.sample(_TYPICAL_SIZE) | (_sizes_in(samples[0], manifest) if samples else {})
     costs = costs_of(sites, sizes, graph.target)
     reasons = {site: "slower" for site in sites if not costs[site].gain and not is_named(site.layer, wishes.force_int8)}
@@ -34,7 +35,6 @@ def quantise(graph: Graph, wishes: Wishes, lab: Lab | None) -> None:
     requests: Requests = {site: {"int8": True} for site in wanted if not isinstance(site, Convolution)}
     facts, sensitivities = dict[str, Any](), dict[Site, float]()
     if lab and samples and wanted:
-        samples.check_varied()
         with np.errstate(all="ignore"):
             found = (search := Search(graph, lab, samples, wanted, wishes)).run(nanoseconds(sites, sizes))
         requests, sensitivities = found.requests, dict(found.sensitivities)
