@@ -6,7 +6,7 @@ import numpy as np
 
 from pnnx_py import Graph, Operator, Trait, bounds
 from pnnx_py._analysis.magnitudes import magnitude
-from pnnx_py._analysis.sensitivity import Loss, fragile_operators
+from pnnx_py._analysis.sensitivity import Loss, fragile_operators, is_filter_bank
 from pnnx_py._ir.precision import FP16_MAX, HEADROOM, WINOGRAD_GAIN, Precision
 
 # The most terms that fp16 adds up within about 1%. Like terms stall a sum; the signs of trained weights cancel errors.
@@ -30,18 +30,19 @@ def choose_precision(graph: Graph) -> None:
         if operator in fragile:
             operator.precision |= Precision.FP32
         elif operator.schema and operator.terms != 0:
-            operator.precision |= _for_sums(operator)
+            operator.precision |= _for_sums(graph, operator)
         if operator.type == "F.conv2d" and _spoilt_by_winograd(graph, operator):
             operator.precision |= Precision.NO_WINOGRAD
     _explain(graph, fragile)
 
 
-def _for_sums(operator: Operator) -> Precision:
+def _for_sums(graph: Graph, operator: Operator) -> Precision:
     traits, terms = operator.traits, bounds(operator.terms)[1]
     if Trait.KEEPS_INFINITY in traits:  # ncnn's sums and means have no fp16 code
         return Precision.ANY
     if Trait.MIXES in traits and any(x.value is not None for x in operator.operands):
-        return Precision.FP32_BLOBS if terms > _MOST_WEIGHTED else Precision.ANY
+        stalls = terms > _MOST_WEIGHTED or (terms > _MOST_BLENDED and is_filter_bank(graph, operator))
+        return Precision.FP32_BLOBS if stalls else Precision.ANY
     if Trait.EXPANDS in traits:  # Softmax sums in the type of its blob
         return Precision.FP32_BLOBS if terms > _MOST_BLENDED else Precision.ANY
     most = _MOST_AVERAGED if Trait.LINEAR in traits else _MOST_BLENDED

@@ -17,6 +17,7 @@ from .ranges import span, transferred
 
 _FEW_TERMS = 4  # A product of so few is arithmetic on coordinates.
 _SHORT_SUM = 64
+_SHORT_PRODUCT = 1024  # longer than any head of attention
 _LARGE_SHIFT = 4
 _EPSILON = 1e-12
 
@@ -61,6 +62,21 @@ def is_light(operator: Operator) -> bool:
     return Trait.BLENDS not in traits
 
 
+def is_filter_bank(graph: Graph, operator: Operator) -> bool:
+    """Whether it adds up with constant weights of one sign, as mel filters and blurs do, so that nothing cancels."""
+    if operator.traits & (Trait.MIXES | Trait.COMPRESSES) != Trait.MIXES:
+        return False
+    weights = (span(graph, x) for x in operator.operands[:2] if x.value is not None)
+    return any(each.low >= 0 or each.high <= 0 for each in weights)
+
+
+def _is_long_correlation(operator: Operator) -> bool:
+    """As a Gram matrix is. It has no trained weights to keep its sums ordinary."""
+    is_product = operator.traits & (Trait.MIXES | Trait.COMPRESSES) == Trait.MIXES
+    is_live = all(x.value is None for x in operator.operands)
+    return is_product and is_live and bounds(operator.terms)[0] > _SHORT_PRODUCT
+
+
 def _union(losses: Iterable[Loss | None]) -> Loss:
     return functools.reduce(Loss.__or__, filter(None, losses), _NOTHING)
 
@@ -70,9 +86,11 @@ def _add_risks(graph: Graph, operator: Operator, risks: dict[Operand, Loss]) -> 
     for x in (*operator.operands, *operator.outputs):
         if (x.value is not None or x.producer is operator) and (loss := _out_of_range(graph, x)):
             risks[x] = loss
-    if not is_light(operator):
-        return
     inherited = _union(map(risks.get, operator.operands))
+    if not is_light(operator):
+        if loss := _risks_of_sums(graph, operator, inherited):
+            risks |= {y: risks.get(y, _NOTHING) | loss for y in operator.outputs}
+        return
     if any(x.value is None and Loss.DIGITS not in risks.get(x, _NOTHING) for x in operator.operands):
         inherited &= ~Loss.DIGITS
     for y in operator.outputs:
@@ -86,6 +104,12 @@ def _out_of_range(graph: Graph, x: Operand) -> Loss:
     if size > FP16_MAX / HEADROOM and span(graph, x).peak > FP16_MAX:
         return Loss.LARGE
     return Loss.SMALL if size < FP16_LEAST else _NOTHING
+
+
+def _risks_of_sums(graph: Graph, operator: Operator, inherited: Loss) -> Loss:
+    if inherited & _RANGE and is_filter_bank(graph, operator):
+        return inherited & _RANGE
+    return Loss.OVERFLOW if _is_long_correlation(operator) else _NOTHING
 
 
 def _risks_of_elements(graph: Graph, operator: Operator, y: Operand, inherited: Loss) -> Loss:
@@ -132,6 +156,7 @@ def _needs(graph: Graph, operator: Operator, position: int, wanted: Loss) -> Los
     traits = operator.traits
     needs = Loss.SPIKE | _needs_of_magnitude(graph, operator, position, wanted)
     if not is_light(operator):
+        needs |= wanted & _RANGE if wanted and is_filter_bank(graph, operator) else _NOTHING
         return needs | (Loss.OVERFLOW if Trait.COMPRESSES in traits else _NOTHING)
     needs |= wanted & (Loss.DIGITS | _RANGE)
     if traits & (Trait.COMPRESSES | Trait.PERIODIC) or _scales_down(graph, operator, position):

@@ -42,6 +42,22 @@ HAZARDS = {
         "(float[16,16] x) => (y) { a = Mul(x, tiny) b = Abs(a) c = MatMul(b, w) y = Tanh(c) }",
         {"tiny": 1e-9, "w": 1e8 * rand(16, 16)},
     ),
+    **{
+        f"the mel spectrum of {kind} sound": (
+            """(float[8,64] x) => (y) {
+                h = MatMul(x, w) p = Mul(h, h) m = MatMul(p, filters) c = Max(m, e) y = Log(c) }""",
+            {"w": gain * rand(64, 32), "filters": abs(rand(32, 8)) / 100, "e": 1e-10},
+        )
+        for kind, gain in {"loud": 300, "quiet": 1e-4}.items()
+    },
+    "a long sum by weights of one sign": (
+        "(float[8,8000] x) => (y) { t = Abs(x) y = MatMul(t, w) }",
+        {"w": np.full((8000, 8), 1 / 8000)},
+    ),
+    "a Gram matrix": (
+        "(float[1,8,70000] x) => (y) { t = Abs(x) u = Transpose<perm=[0,2,1]>(t) g = MatMul(t, u) y = Div(g, n) }",
+        {"n": 70000.0},
+    ),
     "a long softmax": ("(float[8,8000] x) => (y) { y = Softmax(x) }", {}),
     "a wide average": ("(float[1,8,80,80] x) => (y) { t = Abs(x) y = AveragePool<kernel_shape=[80,72]>(t) }", {}),
     "attention over many keys": (
@@ -76,7 +92,7 @@ PADDED = """(float[1,4,8,16] q, int64[1,1,1,8] kept) => (y) {
     y = MatMul(p, q) }"""
 
 
-@pytest.mark.parametrize("low", [-3.4e38, -1e9])
+@pytest.mark.parametrize("low", [-3.4e38, -1e9, -1e4])
 def test_a_prompt_that_is_padded_on_the_left_keeps_attention_in_fp16(arm, low):
     model = model_of(PADDED, causal=np.tri(8, dtype=np.float32), one=1.0, low=low, scale=0.25)
     conversion = arm.check(model, {"q": rand(1, 4, 8, 16), "kept": (np.arange(8) > 2).reshape(1, 1, 1, 8) * 1})
