@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pnnx_py import Graph, Operand, Sym, bounds
+from pnnx_py._sizes.dims import data_sizes_of
 
 _OPERATORS = {"fmin": "torch.minimum", "fmax": "torch.maximum"}
 
@@ -48,6 +49,9 @@ class _SizeValues:
         if atom not in self.computed:
             if atom.function in ("add", "sub", "mul", "div", "sqrt", *_OPERATORS):
                 type_ = _OPERATORS.get(atom.function, f"torch.{atom.function}")
+                self.computed[atom] = self.graph.add(type_, *[self._vector([x]) for x in atom.operands])
+            elif atom.function in ("min", "max") and data_sizes_of([atom.dim]):  # it may have too many for one blob
+                type_ = _OPERATORS[f"f{atom.function}"]
                 self.computed[atom] = self.graph.add(type_, *[self._vector([x]) for x in atom.operands])
             elif atom.text in self.measures:  # it was a value before it became a size
                 self.computed[atom] = self.graph.add("Tensor.to", *self.measures[atom.text].inputs, dtype="float32")

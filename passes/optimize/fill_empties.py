@@ -86,12 +86,11 @@ class _Filler:
         self.count_blobs: dict[Dim, str] = {}
 
     def visit(self, operator: Operator) -> None:
-        if not operator.outputs or all(
-            self._shape(x.shape) == x.shape for x in (*operator.operands, *operator.outputs)
-        ):
+        tensors = [*operator.operands, *operator.outputs]
+        if not operator.outputs or all(self._shape(x.shape) == x.shape for x in tensors):
             return
         for old, new in zip(operator.outputs, as_tuple(self._filled(operator))):
-            fitted = self._fitted(new, self._shape(old.shape))
+            fitted = self._fitted(new, old.shape)
             if fitted.shape != old.shape:
                 self.held[old], fitted.name = fitted, fitted.name or old.name
             else:
@@ -105,8 +104,10 @@ class _Filler:
             axes.sort(key=lambda axis: not may_be_empty(y.shape[axis]))
             port.params["declared_shape"] = tuple(map(self.graph.sizes.readable, y.shape))
             port.params["counts"] = tuple((self._count_blob(y.shape[axis]), axis) for axis in axes)
-            shape = tuple(self._at_least_one(size) for size in y.shape)
-            self.graph.set_inputs(port, [self._fitted(self.held.get(y, y), shape)])
+            held = self.held.get(y, y)
+            for axis in axes:
+                held = self._cut(held, axis, 0, self._at_least_one(y.shape[axis]))
+            self.graph.set_inputs(port, [held])
 
     def _count_blob(self, size: Dim) -> str:
         if size not in self.count_blobs:
@@ -137,14 +138,22 @@ class _Filler:
         return tuple(map(self._size, shape))
 
     def _fitted(self, x: Any, shape: Shape) -> Any:
-        """The shapes differ only where the tensor stands for an empty one, or where it was made too long."""
-        for axis, (have, want) in enumerate(zip(x.shape, shape)):
-            if have != want:
-                if not known_at_least(have, want):
-                    amounts = [0, 0] * (x.rank - 1 - axis) + [0, maximum(want - have, 0)]
-                    x = self.graph.add("F.pad", x, pad=amounts)
-                x = self.graph.add("Tensor.slice", x, dim=axis, start=0, end=want)
+        """`x`, which starts with a tensor of this true shape, in the shape that holds it."""
+        for axis, (have, want) in enumerate(zip(x.shape, self._shape(shape))):
+            if not known_at_least(have, want) and may_be_empty(shape[axis]):
+                # It can be too short only while it holds filler, and then by no more than the other factors.
+                factors = _factors(shape[axis])
+                fixed = [factor for factor in factors if isinstance(factor, int)]
+                spare = product(fixed) if len(factors) == len(fixed) + 1 else want
+                x = self.graph.add("F.pad", x, pad=[0, 0] * (x.rank - 1 - axis) + [0, spare])
+            x = self._cut(x, axis, 0, want)
         return x
+
+    def _cut(self, x: Operand, axis: int, start: Dim, size: Dim, step: int = 1) -> Any:
+        start = self._named(start, 0) if len(data_sizes_of([start])) > _MOST_SYMBOLS else start
+        if (start, size) == (0, x.shape[axis]):
+            return x
+        return self.graph.add("Tensor.slice", x, dim=axis, start=start, end=start + (size - 1) * step + 1, step=step)
 
     def _filled(self, operator: Operator) -> Any:
         graph, params, shape = self.graph, operator.params, operator.outputs[0].shape
@@ -153,16 +162,16 @@ class _Filler:
             case "Tensor.reshape":
                 count = product(self._shape(shape))
                 if product(inputs[0].shape) != count:
-                    inputs = [self._fitted(graph.add("Tensor.reshape", inputs[0], shape=[-1]), (count,))]
+                    longer = graph.add("F.pad", graph.add("Tensor.reshape", inputs[0], shape=[-1]), pad=[0, count])
+                    inputs = [self._cut(longer, 0, 0, count)]
                 return graph.add("Tensor.reshape", *inputs, shape=self._shape(shape))
-            case "Tensor.slice" if self._size(shape[params["dim"]]) != shape[params["dim"]]:
-                axis, step = params["dim"], params["step"]
-                start = minimum(params["start"], inputs[0].shape[axis] - 1)
-                end = start + (self._at_least_one(shape[axis]) - 1) * step + 1
-                return graph.add("Tensor.slice", *inputs, dim=axis, start=start, end=end, step=step)
+            case "Tensor.slice":
+                axis, start = params["dim"], params["start"]
+                start = minimum(start, inputs[0].shape[axis] - 1) if may_be_empty(shape[axis]) else start
+                return self._cut(inputs[0], axis, start, self._at_least_one(shape[axis]), params["step"])
             case "torch.cat":
                 return self._joined(inputs, [x.shape[params["dim"]] for x in operator.operands], params["dim"])
-            case "Tensor.slice" | "F.pad":
+            case "F.pad":
                 result = graph.add(operator.type, *inputs, **params)
             case _:
                 result = graph.add(operator.type, *inputs, **{k: self._param(v, shape) for k, v in params.items()})
@@ -175,9 +184,7 @@ class _Filler:
         graph, row = self.graph, (1, *usual.shape)
         other = of_nothing if isinstance(of_nothing, Operand) else graph.constant(of_nothing, usual.dtype)
         both = graph.add("torch.cat", *[graph.add("Tensor.expand", x, shape=row) for x in (other, usual)], dim=0)
-        start = minimum(count, 1) if len(data_sizes_of([count])) <= _MOST_SYMBOLS else self._named(minimum(count, 1), 0)
-        chosen = graph.add("Tensor.slice", both, dim=0, start=start, end=start + 1)
-        return graph.add("Tensor.reshape", chosen, shape=usual.shape)
+        return graph.add("Tensor.reshape", self._cut(both, 0, minimum(count, 1), 1), shape=usual.shape)
 
     def _param(self, value: Any, result: Shape) -> Any:
         if isinstance(value, tuple):
@@ -191,14 +198,13 @@ class _Filler:
         if total == whole.shape[axis]:
             return whole
         if all(extra == 0 for extra in extras[1:-1]) and len(data_sizes_of(sizes)) <= _MOST_SYMBOLS:
-            return graph.add("Tensor.slice", whole, dim=axis, start=extras[0], end=extras[0] + total)
+            return self._cut(whole, axis, extras[0], total)
         true, held = (self._values(each) for each in (sizes, [part.shape[axis] for part in parts]))
         starts = graph.add("torch.sub", graph.add("torch.cumsum", true, dim=0), true)
         place = graph.add("torch.arange", end=total)
         reached = graph.add("torch.ge", graph.add("Tensor.reshape", place, shape=[total, 1]), starts)
-        skips = graph.add(
-            "torch.mul", graph.add("Tensor.to", reached, dtype="int64"), graph.add("torch.sub", held, true)
-        )
+        gaps = graph.add("torch.sub", held, true)
+        skips = graph.add("torch.mul", graph.add("Tensor.to", reached, dtype="int64"), gaps)
         source = graph.add("torch.add", place, graph.add("torch.sum", skips, dim=1))
         last = graph.add("torch.sub", graph.add("torch.sum", held, dim=0, keepdim=True), 1)
         return graph.add("torch.index_select", whole, graph.add("torch.minimum", source, last), dim=axis)

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import click
 
 from .._driver.convert import Conversion
-from .._ncnn.manifest import pixels_text, ports_of, random_text
+from .._ncnn.manifest import checks_text, counts_of, pixels_text, ports_of, random_text
 from .._quantise.outcome import outcome_lines
 
 _WIDEST_ALIGNED = 50
@@ -68,6 +69,20 @@ def _state_text(manifest: dict[str, Any]) -> str:
     return f"keeps {len(state)} cache(s) from step to step{limit}; call generate(prompt_ids) in the script"
 
 
+def _data_size_lines(manifest: dict[str, Any]) -> list[str]:
+    outputs: dict[str, list[str]] = {}
+    for entry in manifest["outputs"]:
+        for count in counts_of(entry):
+            outputs.setdefault(count["blob"], []).append(f"axis {count['axis']} of {entry['name']!r}")
+    lines = [
+        f"{blob} tells the length of {', '.join(axes)}; at 0 the Mat holds filler" for blob, axes in outputs.items()
+    ]
+    shown = set(re.findall(r"\w+", str([entry["shape"] for entry in manifest["outputs"]])))
+    return [
+        f"{name} comes from {size['from']}" for name, size in manifest.get("data_sizes", {}).items() if name in shown
+    ] + lines
+
+
 def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
     graph, manifest = conversion.graph, conversion.manifest
     ports = ports_of(graph, manifest)
@@ -76,13 +91,15 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
         [
             *(f"wrote {path} ({path.stat().st_size:,} bytes)" for path in paths),
             *table(rows),
+            *_data_size_lines(manifest),
             *([_state_text(manifest)] if "decoder" in manifest else []),
             *(f"{e['blob']} takes {pixels_text(e['pixels'])}" for e in manifest["inputs"] if "pixels" in e),
             *([random_text(manifest["random"])] if "random" in manifest else []),
-            f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs):,} layer(s) out",
+            f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs) - len(graph.counts):,} layer(s) out",
             *(outcome_lines(manifest["int8"]) if "int8" in manifest else []),
             f"needs ncnn {manifest['ncnn_version']} or newer",
             *[f"assumes {', '.join(manifest['assumes'])}"] * bool(manifest["assumes"]),
+            *(f"a run fails unless {check}" for check in checks_text(manifest)),
             *(f"note: {note}" for note in graph.notes),
             *[_UNCHECKED] * (not graph.is_measured and not graph.target.fp32),
         ]

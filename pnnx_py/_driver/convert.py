@@ -165,7 +165,7 @@ def convert(
         return graph
 
     def finished(graph: Graph, pipeline: Pipeline, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
-        source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs)
+        source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs) - len(graph.measures)
         if observe:
             observe("read", graph)
         pipeline.run(graph, through="raise", observe=observe)

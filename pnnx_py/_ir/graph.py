@@ -15,11 +15,11 @@ from .. import _limits
 from .._errors import Declined, ModelError, PassError, ShapeError, listing, suggestion
 from .._sizes.assumptions import Assumption, Sizes
 from .._sizes.constraints import agree
-from .._sizes.dims import Shape, Sym
+from .._sizes.dims import Shape, Sym, symbols_of
 from .draws import Draws
 from .fold import as_array, fold
 from .precision import Precision
-from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema
+from .schema import FLOAT, SCHEMAS, Array, Descriptor, Params, Schema, find_schema, flattened
 from .storage import peak
 from .target import Target
 from .traits import Trait
@@ -252,7 +252,11 @@ class Graph:
 
         Operators use a size without reading an operand, so what defines it comes before them in the graph's order.
         """
-        self.measures.append(self.link(OUTPUT, [operand], [], {"name": str(size), "defines": str(size)}))
+        place = len(self.measures)
+        if self.stage > Stage.READ:  # some of those may need this one, so it comes as early as it can
+            needed = _sizes_behind(operand)
+            place = max((n + 1 for n, port in enumerate(self.measures) if port.params["defines"] in needed), default=0)
+        self.measures.insert(place, self.link(OUTPUT, [operand], [], {"name": str(size), "defines": str(size)}))
 
     def add(self, type_: str, /, *inputs: Any, **params: Any) -> Any:
         """Adds an operator and returns its output, or a tuple of several. Constant results are folded."""
@@ -424,6 +428,19 @@ class _Derivation:
                 operator.precision |= source.precision
         if len(self.sources) > 1:  # capped, so that a chain folded step by step does not take quadratic time
             operator.origins = tuple(dict.fromkeys(operator.origins))[:16]
+
+
+def _sizes_behind(operand: Operand) -> set[str]:
+    """The names of the open sizes that it takes to compute the operand."""
+    pending, seen, dims = [operand], {operand}, list[Any]()
+    while pending:
+        x = pending.pop()
+        dims += x.value.flat if x.value is not None and x.value.dtype == object else x.shape
+        if x.producer:
+            dims += flattened(x.producer.params.values())
+            pending += [y for y in x.producer.operands if y not in seen]
+            seen.update(x.producer.operands)
+    return {symbol.text for symbol in symbols_of(dims)}
 
 
 def _made_for(operand: Operand) -> set[Operator | None]:

@@ -1,5 +1,7 @@
 """The manifest: how a model's tensors travel in Mats."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 from .._ir.graph import Graph, Operand, Operator
@@ -72,6 +74,22 @@ def random_text(random: dict[str, Any]) -> str:
 def _counts(counts: tuple[tuple[str, int], ...]) -> dict[str, Any]:
     entries = [{"blob": blob, "axis": axis} for blob, axis in counts]
     return ({"count": entries[0]} if entries else {}) | ({"more_counts": entries[1:]} if entries[1:] else {})
+
+
+def counts_of(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """One for each axis of an output whose length depends on data."""
+    return [entry["count"], *entry.get("more_counts", ())] if entry.get("count") else []
+
+
+def checks_text(manifest: Mapping[str, Any]) -> list[str]:
+    """Each check, with the nodes that its sizes come from."""
+    sizes = manifest.get("data_sizes", {})
+
+    def explained(check: str) -> str:
+        named = [name for name in dict.fromkeys(re.findall(r"\w+", check)) if name in sizes]
+        return f"{check}, with " + " and ".join(f"{name} from {sizes[name]['from']}" for name in named)
+
+    return list(map(explained, manifest.get("checks", ())))
 
 
 def _data_sizes(graph: Graph) -> dict[str, Any]:

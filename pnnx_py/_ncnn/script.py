@@ -10,7 +10,7 @@ from .._ir.graph import Graph, Operand
 from .._sizes.dims import substitute
 from .._sizes.reals import FUNCTIONS
 from .decoding import first_state, users_ports
-from .manifest import mat_dtype
+from .manifest import checks_text, counts_of, mat_dtype
 
 _FIRST_STEP = """
         for blob, shape in ZEROS.items():  # with no past; a Decoder keeps that
@@ -34,6 +34,7 @@ def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -
         inputs=_listed(_port(entry, accepted_dtype(blob)) for entry, blob in zip(manifest["inputs"], blobs)),
         outputs=_listed(_port(entry, entry["dtype"]) for entry in manifest["outputs"]),
         assumes=_listed(map(repr, manifest["assumes"])),
+        checks=_listed(map(repr, checks_text(manifest))),
         functions=_listed((f"{name!r}: {_function(name)}" for name in functions_used(manifest)), "{}"),
         extras="".join(f"\n\n{extra.strip()}\n" for extra in extras),
         samples=", ".join(_sample(blob, manifest["sample_sizes"][0]) for blob in blobs),
@@ -75,8 +76,8 @@ def _function(name: str) -> str:
 
 def _port(entry: dict[str, Any], dtype: str) -> str:
     fields = [entry["name"], entry["blob"], dtype, entry["shape"], entry["mat_axes"]]
-    if count := entry.get("count"):
-        fields.append((count["blob"], count["axis"]))
+    if counts := counts_of(entry):
+        fields.append({count["axis"]: count["blob"] for count in counts})
     return f"Port({', '.join(map(repr, fields))})"
 
 

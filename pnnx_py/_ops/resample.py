@@ -9,7 +9,7 @@ from .._ir.needs import Sample
 from .._ir.schema import Array, Descriptor
 from .._ir.traits import Trait
 from .._sizes.constraints import at_least
-from .._sizes.dims import Shape, product
+from .._sizes.dims import Shape, may_be_empty, product
 from . import spans
 from .define import define_operator, expect
 from .window import spatial_shape
@@ -41,7 +41,9 @@ def _weights(old: int, new: int, mode: str, align_corners: bool) -> Array:
 def _interpolated(x: Operand, *, size: Shape, mode: str, align_corners: bool) -> Descriptor:
     expect(mode in ("nearest", "bilinear", "bicubic") and len(size) == 2, f"cannot resize to {size} in mode {mode!r}")
     spatial_shape(x, 2)
-    return Descriptor(x.dtype, (*x.shape[:-2], *(at_least(n, 1, "the output size") for n in size)))
+    return Descriptor(
+        x.dtype, (*x.shape[:-2], *(n if may_be_empty(n) else at_least(n, 1, "the output size") for n in size))
+    )
 
 
 @define_operator(

@@ -36,7 +36,9 @@ def _detected_spans(scores: Span, boxes: Span, **_: Any) -> list[Span]:
 
 
 @define_operator("Tensor.detect", _detected, exact=True, traits=Trait.STEP, span=_detected_spans)
-def detect(scores: Array, boxes: Array, *, threshold: float, iou: float, size: int) -> tuple[Array, Array, Array]:
+def detect(
+    scores: Array, boxes: Array, *, threshold: float = 0.0, iou: float = 1.0, size: int
+) -> tuple[Array, Array, Array]:
     """Non-maximum suppression in each class but the first, whose scores must be below `1 - threshold`.
 
     Gives the class, the score and the box's first coordinate of what is kept, best first. There must be something.

@@ -14,6 +14,7 @@ from .._ir.graph import Operator
 from .._ir.schema import Array
 from .._ir.text.lines import MAGIC
 from .._ncnn.layer import PREFIX, LayerSchema
+from .._ncnn.layers.movement import UNSET
 from .._ncnn.writer import param_words, write_layer_weights
 from .._readers.onnx.schema import ML_DOMAIN, node_of
 from .runtimes import run_ncnn_text, run_onnx
@@ -34,6 +35,8 @@ def run_operator(operator: Operator, inputs: list[Any], params: dict[str, Any]) 
 
 def _run_layer(layer: Operator, schema: LayerSchema, inputs: list[Array], params: dict[str, Any]) -> Sequence[Array]:
     feeds = {f"in{n}": _as_int32(x) if schema.int32_input else x.astype(np.float32) for n, x in enumerate(inputs)}
+    if params.get("woffset") == UNSET:  # this Crop reads the bytes of a Quantize, which come back from ncnn as numbers
+        feeds["in1"] = inputs[1].astype(np.int8).view(np.int32)
     outputs = [f"out{n}" for n in range(len(layer.outputs))]
     line = [layer.type.removeprefix(PREFIX), "layer", str(len(feeds)), str(len(outputs)), *feeds, *outputs]
     lines = [*(f"Input {name} 0 1 {name}" for name in feeds), " ".join([*line, *param_words(layer, params)])]

@@ -71,6 +71,8 @@ def size_in_run(size, run):
 
 
 class Draft:
+    fewest_elements = 1
+
     def __init__(self, seed, runs, opset, precision):
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.runs, self.opset, self.precision = runs, opset, precision
@@ -86,7 +88,7 @@ class Draft:
 
     def input(self, shape, draw=None):
         shapes = [[size_in_run(size, run) for size in shape] for run in range(self.runs)]
-        need(all(np.prod(sizes) <= MOST_ELEMENTS for sizes in shapes))
+        need(all(0 < np.prod(sizes) <= MOST_ELEMENTS for sizes in shapes))
         return self._named([np.asarray((draw or self.normal)(*sizes)) for sizes in shapes])
 
     def constant(self, value):
@@ -103,8 +105,9 @@ class Draft:
         results = []
         for arrays in self._run(node, {x.name: x for x in inputs if x}):
             values, shaken = arrays[: self.runs], arrays[self.runs :]
-            need(all(0 < x.size <= MOST_ELEMENTS and x.ndim == values[0].ndim <= 6 for x in values))
-            need(all(np.abs(x).max() <= LARGEST_VALUE for x in arrays) or values[0].dtype.kind != "f")
+            need(all(self.fewest_elements <= x.size <= MOST_ELEMENTS for x in values) and any(x.size for x in values))
+            need(all(x.shape == y.shape and x.ndim == values[0].ndim <= 6 for x, y in zip(values, shaken)))
+            need(all(np.abs(x).max(initial=0) <= LARGEST_VALUE for x in arrays) or values[0].dtype.kind != "f")
             shaken = list(map(self._shake, shaken)) if rounds and values[0].dtype.kind == "f" else shaken
             need(all(relative_error(a, b) <= STABLE * ROUNDING[self.precision] for a, b in zip(shaken, values)))
             results.append(self._named(list(values), list(shaken)))
@@ -113,7 +116,8 @@ class Draft:
 
     def _shake(self, x):
         return np.asarray(
-            x + ROUNDING[self.precision] * (np.abs(x) + np.abs(x).mean()) * self.normal(*x.shape), np.float32
+            x + ROUNDING[self.precision] * (np.abs(x) + np.abs(x).sum() / max(x.size, 1)) * self.normal(*x.shape),
+            np.float32,
         )
 
     def _run(self, node, inputs):

@@ -6,6 +6,7 @@ import numpy as np
 
 from . import arithmetic, idioms, layers, movement  # noqa: F401 (they register their steps)
 from .draft import STEPS, Draft, Tensor, Unfit, need
+from .selection import SELECTIONS
 
 _SIZES = (1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 12, 16, 16, 24, 32)  # multiples of 4, 8 and 16 reach ncnn's packed paths
 
@@ -13,17 +14,18 @@ _SIZES = (1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 12, 16, 16, 24, 32)  # multiples of 4
 class Generator(Draft):
     """Even seeds give fixed shapes. Odd ones leave axes open, and are run at three sizes."""
 
-    def __init__(self, seed, precision=np.float32):
-        super().__init__(
-            seed, runs=1 + 2 * (seed % 2), opset=(12, 13, 17, 18, 21, 21, 23)[seed % 7], precision=precision
-        )
-        self.pool = []
+    def __init__(self, seed, precision=np.float32, from_data=False):
+        """`from_data` mixes in steps whose sizes come from data, and always runs three times."""
+        runs = 3 if seed % 2 or from_data else 1
+        super().__init__(seed, runs, opset=(12, 13, 17, 18, 21, 21, 23)[seed % 7], precision=precision)
+        self.pool, self.is_open, self.fewest_elements = [], bool(seed % 2), int(not from_data)
         while not self.pool:
             self._attempt(lambda: self.input(self._first_shape()))
         goal = self.between(3, 14)
         while len(self.pool) < goal:
             x = self.pool[-1] if self.chance(0.75) else self.pick(*self.pool)
-            self._attempt(functools.partial(self.pick(*STEPS), self, x))
+            steps = SELECTIONS if from_data and self.chance(1 if len(self.pool) == 1 else 0.2) else STEPS
+            self._attempt(functools.partial(self.pick(*steps), self, x))
         read = {name for node in self.nodes for name in node.input}
         self.outputs = [x.name for x in self.pool[1:] if x.name not in read or self.chance(0.1)]
 
@@ -40,7 +42,7 @@ class Generator(Draft):
         shape = [self.size() for _ in range(self.pick(1, 2, 3, 3, 4, 4, 4, 4, 5, 5, 6))]
         if self.chance(0.5):
             shape[0] = 1
-        for _ in range(self.between(1, 3) if self.runs > 1 else 0):
+        for _ in range(self.between(1, 3) if self.is_open else 0):
             sizes = np.array([self.pick(1, 1, 2, 3, 4), self.pick(5, 6, 7, 11), self.pick(8, 12, 16)])
             name = "n" + "_".join(map(str, self.shuffled(sizes * self.pick(1, 1, 1, 2, 4))))
             shape[self.pick(*range(len(shape)), *range(2, len(shape)))] = name
@@ -82,6 +84,8 @@ class Generator(Draft):
         return self.constant(self.normal(*shape)) if stored else self.input(shape)
 
     def indices(self, shape, count):
+        need(count)
+
         def draw(*sizes):
             return self.numbers.integers(-count, count, sizes)
 

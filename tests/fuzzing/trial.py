@@ -8,6 +8,7 @@ from support.checks import evaluated
 from support.runtimes import runtime_named
 
 import pnnx_py
+from pnnx_py._ncnn.manifest import counts_of
 from pnnx_py._verify.compare import relative_error
 
 from .draft import size_in_run
@@ -36,11 +37,19 @@ def judge(draft, model, runtime):
                 verdict = Verdict("narrowed", ", ".join(broken))
                 continue
             wanted = [y.values[run] for y in outputs]
-            promised = [[evaluated(str(n), sizes) for n in port["shape"]] for port in conversion.manifest["outputs"]]
+            try:
+                results = runtime.run(conversion, [x.values[run] for x in inputs], [y.shape for y in wanted])
+            except pnnx_py.RunError as error:
+                if not conversion.manifest.get("checks") or "cannot compute" not in str(error):
+                    raise
+                verdict = Verdict("narrowed", ", ".join(conversion.manifest["checks"]))
+                continue
+            promised = [_promised(port, y, sizes) for port, y in zip(conversion.manifest["outputs"], wanted)]
             if promised != [list(y.shape) for y in wanted]:
                 return Verdict("wrong", f"the manifest promises the shapes {promised} in run {run}")
-            results = runtime.run(conversion, [x.values[run] for x in inputs], [y.shape for y in wanted])
             for y, got, want in zip(outputs, results, wanted):
+                if got.shape != want.shape:
+                    return Verdict("wrong", f"{y.name} has the shape {got.shape}, not {want.shape}, in run {run}")
                 if (error := relative_error(got, want)) > runtime.tolerance:
                     return Verdict("wrong", f"{y.name} is off by {error:.2g} in run {run}")
     except pnnx_py.UnsupportedError as error:
@@ -54,6 +63,12 @@ def judge(draft, model, runtime):
     return verdict
 
 
+def _promised(port, want, sizes):
+    """Only a run tells the axes that have counts."""
+    counted = {count["axis"] for count in counts_of(port)}
+    return [want.shape[a] if a in counted else evaluated(str(n), sizes) for a, n in enumerate(port["shape"])]
+
+
 def shrink(draft, kind, runtime):
     """A small part of the graph that still gets a verdict of this kind."""
 
@@ -64,15 +79,15 @@ def shrink(draft, kind, runtime):
     outputs = next(([x.name] for x in draft.pool[1:] if persists([x.name])), draft.outputs)
     cuts = []
     for x in reversed(draft.pool):
-        if x.name not in outputs and persists(outputs, [*cuts, x.name]):
+        if x.name not in outputs and all(value.size for value in x.values) and persists(outputs, [*cuts, x.name]):
             cuts.append(x.name)
     return draft.model(outputs, cuts)
 
 
-def trial(seed, explained=FAULTS, on="host"):
+def trial(seed, explained=FAULTS, on="host", from_data=False):
     """The verdict on the graph of this seed. For the kinds in `explained`, the detail shows the part at fault."""
     runtime = runtime_named(on)
-    draft = Generator(seed, runtime.precision)
+    draft = Generator(seed, runtime.precision, from_data)
     verdict = judge(draft, draft.model(draft.outputs), runtime)
     if verdict.kind not in explained:
         return verdict

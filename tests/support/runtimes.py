@@ -13,7 +13,7 @@ import pytest
 import pnnx_py
 from pnnx_py._ncnn.releases import RELEASES
 from pnnx_py._verify.compare import relative_error
-from pnnx_py._verify.model.mats import from_mat, to_mat
+from pnnx_py._verify.model.mats import blobs_of, from_mats, to_mat
 from pnnx_py._verify.model.runner import Runner
 from pnnx_py._verify.runtimes import EXACT, run_onnx
 
@@ -48,8 +48,9 @@ class Runtime:
         with tempfile.TemporaryDirectory() as folder:
             param, weights, *_ = conversion.save(folder)
             self.runner.load(param, weights, self.options)
-        mats = {mat.blob: mat.value for mat in self.runner.run(feeds, {port["blob"]: None for port in results})}
-        return [from_mat(port, mats[port["blob"]], shape) for port, shape in zip(results, shapes, strict=True)]
+        blobs = dict.fromkeys(blob for port in results for blob in blobs_of(port))
+        mats = {mat.blob: mat.value for mat in self.runner.run(feeds, blobs)}
+        return [from_mats(port, mats, shape) for port, shape in zip(results, shapes, strict=True)]
 
     def assert_computes(self, conversion, inputs, want):
         for n, (a, b) in enumerate(zip(self.run(conversion, inputs, [x.shape for x in want]), want)):

@@ -13,7 +13,7 @@ from ... import _limits
 from ..._errors import LimitError, ModelError, PnnxError
 from ..._sizes import reals
 from ..._sizes.assumptions import Assumption
-from ..._sizes.dims import Dim, Sym, maximum, minimum
+from ..._sizes.dims import DataSize, Dim, Sym, maximum, minimum
 from ..fold import computing_dtype
 from ..graph import INPUT, OUTPUT, Graph, Operand, Operator, Stage
 from ..respell import respell
@@ -33,6 +33,7 @@ from .lines import (
 )
 
 ASSUME = "pnnx.Assume"
+SIZE = "pnnx.Size"  # declares a size from data, which an output with `defines` then defines
 FORMAT, _VERSION = "pnnx.Format", 1  # the line that says that the operators are the core's, not pnnx's
 _ABSENT = "None"
 # Other readers of the format cut a shape at its commas and its first closing bracket.
@@ -89,6 +90,8 @@ def spelled(graph: Graph, weights: dict[str, Array], form_of: Callable[[Operator
     write(FORMAT, [], [], {"version": _VERSION})
     for port in graph.inputs:
         write(INPUT, [], port.outputs, port.params)
+    for size in (size for size in graph.sizes.symbols.values() if isinstance(size, DataSize)):
+        write(SIZE, [], [], dict(zip(("name", "least", "most", "source"), (size.text, *size.natural, size.source))))
     for left, relation, right in graph.sizes.assumptions:
         word = next(word for word, sign in _RELATIONS.items() if sign == relation)
         write(ASSUME, [], [], {"left": left, "relation": word, "right": right})
@@ -159,6 +162,7 @@ class TextReader:
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self.graph, self.weights = Graph(), weights
         self.operands: dict[str, Any] = {_ABSENT: None}
+        self.data_sizes: dict[str, Sym] = {}
 
     def read(self, lines: Iterable[Line]) -> Graph:
         for line in lines:
@@ -188,6 +192,15 @@ class TextReader:
                 raise ValueError(f"the graph needs {left} {claim.relation} {right}, which the input shapes break")
             graph.sizes.assume(claim)
             respell(graph)
+            return []
+        if type_ == SIZE:
+            least, most = arithmetic.index(params["least"]), arithmetic.index(params["most"])
+            if not 0 <= least <= most <= _limits.DATA_SIZE or params["name"] in graph.sizes.symbols:
+                raise ValueError(f"a size needs a new name, and bounds from 0 to {_limits.DATA_SIZE}")
+            self.data_sizes[params["name"]] = graph.sizes.of_data(least, most, params.get("source", ""), params["name"])
+            return []
+        if type_ == OUTPUT and "defines" in params:
+            graph.add_measure(self.data_sizes[params["defines"]], *inputs)
             return []
         if type_ == OUTPUT:
             for operand in inputs:
@@ -236,7 +249,7 @@ class TextReader:
                 case ast.Constant(int(number) | float(number)):
                     return number
                 case ast.Name(name):
-                    return self.open_size(name)
+                    return self.data_sizes[name] if name in self.data_sizes else self.open_size(name)
                 case ast.UnaryOp(ast.USub(), operand):
                     return -value(operand)
                 case ast.BinOp(left, op, right) if type(op) in _FUNCTIONS:

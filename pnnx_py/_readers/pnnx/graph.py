@@ -27,7 +27,8 @@ _PLUMBING = {
     FORMAT: {"version"},
     ASSUME: {"left", "relation", "right"},
     INPUT: {"name", "dtype", "blob", "channels_first"},
-    OUTPUT: {"name", "blob", "channels_first"},
+    OUTPUT: {"name", "blob", "channels_first", "defines"},
+    "pnnx.Size": {"name", "least", "most", "source"},
     CONSTANT: {"data", "@data", "dtype"},
     "pnnx.Expression": {"expr"},
     "pnnx.SliceIndexes": {"indexes"},
@@ -112,7 +113,9 @@ class _Reader(TextReader):
             return self._link(origin, *arranged(type_, arguments, {}, {}), [""])[0]
 
         match line.type:
-            case "pnnx.Format" | "pnnx.Assume" | "pnnx.Attribute":
+            case "pnnx.Format" | "pnnx.Size" | "pnnx.Assume" | "pnnx.Attribute":
+                return super().results(line, inputs)
+            case "pnnx.Output" if "defines" in line.items:
                 return super().results(line, inputs)
             case "pnnx.Output":
                 return self._add_outputs(line, inputs)

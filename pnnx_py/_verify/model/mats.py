@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._errors import RunError
 from ..._ir.schema import Array
+from ..._ncnn.manifest import counts_of
 
 
 def _groups(entry: Mapping[str, Any]) -> list[list[int]]:
@@ -27,11 +28,6 @@ def _mat_shape(entry: Mapping[str, Any], shape: Sequence[int]) -> tuple[int, ...
 def to_mat(entry: Mapping[str, Any], tensor: Array) -> Array:
     ordered = tensor.transpose(_axes_in_mat_order(entry, tensor.ndim))
     return ordered.reshape(_mat_shape(entry, tensor.shape)).astype(entry["dtype"])
-
-
-def counts_of(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """One for each axis whose length depends on data."""
-    return [entry["count"], *entry.get("more_counts", ())] if entry.get("count") else []
 
 
 def blobs_of(entry: Mapping[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._errors import PnnxError, RunError, listing
+from ..._ir.evaluate import measured, unknown_sizes
 from ..._ir.graph import Graph, Operand, Origin
 from ..._ir.schema import Array
 from ..._sizes.dims import substitute
@@ -19,7 +20,7 @@ from .samples import Sample
 from .verdict import FP32, judge
 
 # In the middle of a pass, an operator may be given floats where it expects indices.
-_CANNOT_EVALUATE = (PnnxError, TypeError, IndexError, ValueError)
+_CANNOT_EVALUATE = (PnnxError, TypeError, LookupError, ValueError)
 
 
 class Changed(PnnxError):
@@ -49,7 +50,10 @@ class PassChecker:
         if step == "read" or graph.int8:
             return
         self._values = {port.outputs[0]: self._feed(port.params) for port in graph.inputs}
+        self._sizes |= unknown_sizes(graph)
         try:
+            for port in graph.measures:
+                self._sizes[port.params["defines"]] = measured(port, self._value(port.operands[0]))
             got = {port.params["name"]: self._output(port.params, port.operands[0]) for port in graph.outputs}
         except RunError as error:
             raise Changed(f"after the pass {step}, the graph cannot be evaluated: {error}") from error
@@ -89,10 +93,13 @@ class PassChecker:
         return to_mat({**port, "dtype": tensor.dtype}, tensor) if "mat_axes" in port else tensor
 
     def _output(self, port: Mapping[str, Any], x: Operand) -> Array:
-        if "mat_axes" not in port:
-            return self._value(x)
-        shape = substitute(port["tensor_shape"], self._sizes)
-        return from_mat({**port, "blob": port["name"], "shape": shape}, self._value(x), shape)
+        tensor = self._value(x)
+        if "mat_axes" in port:
+            shape = substitute(port["tensor_shape"], self._sizes)
+            tensor = from_mat({**port, "blob": port["name"], "shape": shape}, tensor, shape)
+        return (
+            tensor[tuple(map(slice, substitute(port["declared_shape"], self._sizes)))] if "counts" in port else tensor
+        )
 
     def _sized(self, value: Any) -> Any:
         return value if isinstance(value, SizeExpression) else substitute(value, self._sizes)
