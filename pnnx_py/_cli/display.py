@@ -85,7 +85,7 @@ def _data_size_lines(manifest: dict[str, Any]) -> list[str]:
 
 def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
     graph, manifest = conversion.graph, conversion.manifest
-    ports = ports_of(graph, manifest)
+    ports, layers = ports_of(graph, manifest), len(graph) - len(graph.outputs) - len(graph.counts)
     rows = _folded([(side, e["blob"], e["dtype"], shape_text(x.shape), repr(e["name"])) for side, e, x in ports])
     return "\n".join(
         [
@@ -95,7 +95,7 @@ def summary(conversion: Conversion, paths: Sequence[Path]) -> str:
             *([_state_text(manifest)] if "decoder" in manifest else []),
             *(f"{e['blob']} takes {pixels_text(e['pixels'])}" for e in manifest["inputs"] if "pixels" in e),
             *([random_text(manifest["random"])] if "random" in manifest else []),
-            f"{conversion.source_nodes:,} node(s) in, {len(graph) - len(graph.outputs) - len(graph.counts):,} layer(s) out",
+            f"{conversion.source_nodes:,} node(s) in, {layers:,} layer(s) out",
             *(outcome_lines(manifest["int8"]) if "int8" in manifest else []),
             f"needs ncnn {manifest['ncnn_version']} or newer",
             *[f"assumes {', '.join(manifest['assumes'])}"] * bool(manifest["assumes"]),

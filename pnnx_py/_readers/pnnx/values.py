@@ -15,7 +15,7 @@ from ..._sizes.dims import Sym
 _BOUNDS = "value|min|max|min_val|max_val|threshold|p|norm_type"  # which may be infinite
 _REALS = (
     f"{_BOUNDS}|eps|alpha|beta|k|lambd|lower|upper|negative_slope|scale|scale_factor|dropout_p|start|end|step"
-    "|correction"
+    "|correction|iou"
 )
 _LISTS = (
     "stride|(output_)?padding|dilation|(kernel_|output_)?size|sizes|(normalized_)?shape|scale_factor|pads?|dims?"
