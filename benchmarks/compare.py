@@ -1,26 +1,35 @@
-"""Compares pnnx-py with pnnx on a folder of ONNX files, and prints a Markdown table of ratios: below 1 is ahead.
+"""Compares pnnx-py with pnnx and onnxruntime on a folder of ONNX files. Prints a Markdown table: below 1 is ahead.
 
-python benchmarks/compare.py FOLDER [--chart FILE.svg]
+python benchmarks/compare.py FOLDER --pnnx PROGRAM [--pnnx PROGRAM] [--chart FILE.svg]
 
-Open axes are fixed: a batch at 1, and others at 64. A result counts only if it agrees with onnxruntime.
+PROGRAM is the file pnnx/pnnx of a wheel, not its launcher, which would add the time to import torch. Of several, the
+best on each measure is taken. Open axes are fixed: a batch at 1, and others at 64. A result counts only if it agrees
+with onnxruntime.
 """
 
 import argparse
-import importlib.metadata
 import json
-import math
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
+import memory
 import numpy as np
 import onnx
 import onnxruntime
+from latency import as_mats
 from measure import run_measured
 
-MEASURES = ("latency", "seconds", "megabytes")
+RATIOS = {
+    "latency": "Latency",
+    "onnxruntime": "Latency to onnxruntime",
+    "running": "ncnn's memory",
+    "seconds": "Conversion time",
+    "megabytes": "Conversion memory",
+}
 OPEN_SIZE, CONVERSIONS = 64, 3
 Figures = dict[str, float]
 
@@ -36,17 +45,14 @@ def sample_inputs(model: Path) -> dict[str, np.ndarray]:
     return feeds
 
 
-def commands(feeds: dict[str, np.ndarray]) -> dict[str, list[str]]:
-    """Both get the same shapes and write fp32. pnnx is spared the files that ncnn does not need."""
+def commands(feeds: dict[str, np.ndarray], peers: list[Path]) -> dict[str, list[str]]:
+    """All get the same shapes and write fp32. pnnx is spared the files that ncnn does not need."""
     shapes = {name: ",".join(map(str, array.shape)) for name, array in feeds.items()}
     typed = [f"[{shapes[name]}]{array.dtype.kind}{8 * array.itemsize}" for name, array in feeds.items()]
     unneeded = [f"{key}=/dev/null" for key in ("pnnxparam", "pnnxbin", "pnnxpy", "pnnxonnx")]
-    # The program itself, as its Python launcher would add the time to import torch.
-    binary = importlib.metadata.distribution("pnnx").locate_file("pnnx/pnnx")
-    return {
-        "pnnx-py": ["pnnx-py", "convert", "model.onnx", *(f"--input-shape={name}={s}" for name, s in shapes.items())],
-        "pnnx": [str(binary), "model.onnx", "fp16=0", f"inputshape={','.join(typed)}", *unneeded],
-    }
+    ours = ["pnnx-py", "convert", "model.onnx", *(f"--input-shape={name}={s}" for name, s in shapes.items())]
+    words = ["model.onnx", "fp16=0", f"inputshape={','.join(typed)}", *unneeded]
+    return {"pnnx-py": ours} | {f"pnnx{n}": [str(peer.resolve()), *words] for n, peer in enumerate(peers)}
 
 
 def run_on_ncnn(task: str, sample: Path, *folders: Path) -> subprocess.CompletedProcess[str]:
@@ -55,64 +61,82 @@ def run_on_ncnn(task: str, sample: Path, *folders: Path) -> subprocess.Completed
     return subprocess.run(command, capture_output=True, text=True)
 
 
-def measure(model: Path, scratch: Path) -> dict[str, Figures]:
+def measure(model: Path, peers: list[Path], scratch: Path) -> dict[str, Figures]:
     """The figures of each converter that gets the model right."""
     feeds, sample, figures = sample_inputs(model), scratch / "sample.npz", {}
     outputs = onnxruntime.InferenceSession(model).run(None, feeds)
     np.savez(
         sample, **{f"in{n}": x for n, x in enumerate(feeds.values())}, **{f"out{n}": y for n, y in enumerate(outputs)}
     )
-    for name, command in commands(feeds).items():
+    for name, command in commands(feeds, peers).items():
         (folder := scratch / name).mkdir()
         (folder / "model.onnx").symlink_to(model.resolve())
         for data in model.parent.glob(f"{model.name}?*"):
             (folder / data.name).symlink_to(data.resolve())
         costs = [run_measured(command, folder) for _ in range(CONVERSIONS)]
         if all(costs) and run_on_ncnn("check", sample, folder).returncode == 0:
-            figures[name] = min(costs)._asdict()
-    if figures:
-        timed = run_on_ncnn("time", sample, *(scratch / name for name in figures))
-        for name, latency in zip(figures, json.loads(timed.stdout)):
+            blobs = {f"in{n}": array for n, array in enumerate(as_mats(list(feeds.values())))}
+            running = memory.measure(folder / "model.ncnn.param", blobs).peak
+            figures[name] = min(costs)._asdict() | {"running": running}
+    if "pnnx-py" in figures:
+        *latencies, reference = json.loads(run_on_ncnn("time", sample, *map(scratch.joinpath, figures), model).stdout)
+        for name, latency in zip(figures, latencies):
             figures[name]["latency"] = latency
+        figures["pnnx-py"]["onnxruntime"] = latencies[0] / reference
     return figures
 
 
-def row(name: str, figures: dict[str, Figures], ratios: Figures | None) -> str:
-    ours = figures.get("pnnx-py")
-    if not ours:
-        return f"| {name} | pnnx-py fails | | | | | |"
-    own = f"{1000 * ours['latency']:.1f} ms", f"{ours['seconds']:.2f} s", f"{ours['megabytes']:.0f} MB"
-    relative = [f"{ratios[key]:.2f}" for key in MEASURES] if ratios else ["pnnx fails", "", ""]
-    return f"| {name} | {' | '.join(cell for pair in zip(own, relative) for cell in pair)} |"
+def ratios_of(ours: Figures, peers: list[Figures]) -> Figures:
+    to_pnnx = {key: ours[key] / min(peer[key] for peer in peers) for key in peers[0]} if peers else {}
+    return to_pnnx | {"onnxruntime": ours["onnxruntime"]}
+
+
+def row(name: str, ours: Figures, ratios: Figures) -> str:
+    relative = {key: f"{ratios[key]:.2f}" if key in ratios else "–" for key in RATIOS}
+    cells = (
+        f"{1000 * ours['latency']:.1f} ms | {relative['latency']} | {relative['onnxruntime']}",
+        f"{ours['running']:.0f} MB | {relative['running']}",
+        f"{ours['seconds']:.2f} s | {relative['seconds']}",
+        f"{ours['megabytes']:.0f} MB | {relative['megabytes']}",
+    )
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def summary(title: str, average: Callable[[list[float]], float], ratios: list[Figures]) -> str:
+    columns = ([model[key] for model in ratios if key in model] for key in RATIOS)
+    cells = [f"**{average(column):.2f}**" if column else "–" for column in columns]
+    return "| **{}** | | {} | {} | | {} | | {} | | {} |".format(title, *cells)
 
 
 def draw_chart(ratios: dict[str, Figures], path: Path) -> None:
     import matplotlib.pyplot as plt
 
     plt.rcParams["svg.fonttype"] = "none"
-    names = sorted(ratios, key=lambda name: -ratios[name]["latency"])
-    figure, plots = plt.subplots(1, 3, sharey=True, figsize=(9, 1 + 0.25 * len(names)), layout="constrained")
-    for plot, key, title in zip(plots, MEASURES, ("Latency on ncnn", "Conversion time", "Peak memory")):
-        plot.barh(names, [ratios[name][key] for name in names])
+    names = sorted(ratios, key=lambda name: -ratios[name]["onnxruntime"])
+    figure, plots = plt.subplots(1, len(RATIOS), sharey=True, figsize=(12, 1 + 0.25 * len(names)), layout="constrained")
+    for plot, (key, title) in zip(plots, RATIOS.items()):
+        plot.barh(names, [ratios[name].get(key, 0) for name in names])
         plot.axvline(1, color="black", linewidth=1)
-        plot.set(title=title, xlabel="pnnx-py / pnnx")
+        plot.set(title=title, xlabel="pnnx-py / onnxruntime" if key == "onnxruntime" else "pnnx-py / pnnx")
     figure.savefig(path, metadata={"Date": None, "Creator": None} if path.suffix == ".svg" else None)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--pnnx", type=Path, action="append", default=[])
     parser.add_argument("--chart", type=Path)
     options, ratios = parser.parse_args(), {}
-    print("| Model | Latency | ratio | Conversion | ratio | Peak memory | ratio |\n|---|" + "--:|" * 6)
+    print("| Model | Latency | /pnnx | /onnxruntime | ncnn's memory | /pnnx | Conversion | /pnnx | Memory | /pnnx |")
+    print("|---|" + "--:|" * 9)
     for model in sorted(options.folder.glob("*.onnx")):
         with tempfile.TemporaryDirectory() as scratch:
-            figures = measure(model, Path(scratch))
-        if len(figures) == 2:
-            ratios[model.stem] = {key: figures["pnnx-py"][key] / figures["pnnx"][key] for key in MEASURES}
-        print(row(model.stem, figures, ratios.get(model.stem)), flush=True)
-    means = [statistics.geometric_mean([r[key] for r in ratios.values()] or [math.nan]) for key in MEASURES]
-    print(f"| **Geometric mean of {len(ratios)}** | {' | '.join(f'| **{mean:.2f}**' for mean in means)} |")
+            figures = measure(model, options.pnnx, Path(scratch))
+        if ours := figures.pop("pnnx-py", None):
+            ratios[model.stem] = ratios_of(ours, list(figures.values()))
+        print(row(model.stem, ours, ratios[model.stem]) if ours else f"| {model.stem} | pnnx-py fails |", flush=True)
+    for title, average in {"Geometric mean": statistics.geometric_mean, "Median": statistics.median}.items():
+        print(summary(title, average, list(ratios.values())))
     if options.chart:
         draw_chart(ratios, options.chart)
 

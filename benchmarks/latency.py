@@ -1,6 +1,8 @@
 """Checks converted models against a sample, or prints their latencies on one thread.
 
 python benchmarks/latency.py check|time SAMPLE.npz FOLDER...
+
+An .onnx file in place of a folder runs on onnxruntime, with all its optimisations.
 """
 
 import json
@@ -10,8 +12,15 @@ from pathlib import Path
 
 import ncnn
 import numpy as np
+import onnxruntime
 
 TOLERANCE, LOADS, LEAST_ROUNDS, LEAST_SECONDS = 1e-2, 6, 7, 1
+
+
+def as_mats(inputs: list[np.ndarray]) -> list[np.ndarray]:
+    """Both converters drop a leading batch of 1, and take integers as int32."""
+    samples = [x[0] if x.ndim > 1 and len(x) == 1 else x for x in inputs]
+    return [np.ascontiguousarray(x, np.int32 if x.dtype.kind in "iu" else np.float32) for x in samples]
 
 
 class Model:
@@ -20,9 +29,7 @@ class Model:
         self.net.opt.num_threads = 1
         self.net.load_param(str(folder / "model.ncnn.param"))
         self.net.load_model(str(folder / "model.ncnn.bin"))
-        # Both converters drop a leading batch of 1, and take integers as int32.
-        samples = [x[0] if x.ndim > 1 and len(x) == 1 else x for x in inputs]
-        self.inputs = [np.ascontiguousarray(x, np.int32 if x.dtype.kind in "iu" else np.float32) for x in samples]
+        self.inputs = as_mats(inputs)
 
     def run(self, outputs: int) -> tuple[float, list[np.ndarray]]:
         extractor = self.net.create_extractor()
@@ -33,7 +40,24 @@ class Model:
         return time.perf_counter() - start, [np.array(mat) for mat in mats]
 
 
-def rounds(models: list[Model], outputs: int) -> np.ndarray:
+class Session:
+    def __init__(self, model: Path, inputs: list[np.ndarray]) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = onnxruntime.InferenceSession(model, options)
+        self.feeds = {port.name: array for port, array in zip(self.session.get_inputs(), inputs)}
+
+    def run(self, _outputs: int) -> tuple[float, list[np.ndarray]]:
+        start = time.perf_counter()
+        results = self.session.run(None, self.feeds)
+        return time.perf_counter() - start, results
+
+
+def load(path: Path, inputs: list[np.ndarray]) -> Model | Session:
+    return Model(path, inputs) if path.is_dir() else Session(path, inputs)
+
+
+def rounds(models: list[Model | Session], outputs: int) -> np.ndarray:
     """Seconds by round and model, less the first round, which fills ncnn's pools."""
     seconds, end = [], time.perf_counter() + LEAST_SECONDS
     while len(seconds) <= LEAST_ROUNDS or time.perf_counter() < end:
@@ -47,7 +71,7 @@ def latencies(folders: list[Path], inputs: list[np.ndarray], outputs: int) -> np
     Where the weights land in memory matters too, so the models are loaded several times, in both orders.
     """
     steps = [1, -1] * (LOADS // 2)
-    seconds = np.concat([rounds([Model(f, inputs) for f in folders[::step]], outputs)[:, ::step] for step in steps])
+    seconds = np.concat([rounds([load(f, inputs) for f in folders[::step]], outputs)[:, ::step] for step in steps])
     return np.median(seconds[:, 0]) * np.median(seconds / seconds[:, :1], axis=0)
 
 
