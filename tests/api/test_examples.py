@@ -3,6 +3,7 @@
 import json
 import re
 import runpy
+import shlex
 import sys
 from pathlib import Path
 
@@ -68,6 +69,8 @@ def test_the_code_in_the_api_page(tmp_path, monkeypatch, capsys):
 def test_the_commands_and_the_rule_in_the_readme(tmp_path):
     page = (EXAMPLES.parent / "README.md").read_text("utf-8")
     commands = re.findall(r"^pnnx-py (convert|inspect|verify) ([^#\n]*)", page, re.MULTILINE)
-    assert commands and all(cli.commands[name].make_context(name, words.split()).params for name, words in commands)
+    assert commands and all(
+        cli.commands[name].make_context(name, shlex.split(words)).params for name, words in commands
+    )
     (tmp_path / "rule.pnnxir").write_text(re.search("```\n(stage .*?)```", page, re.DOTALL)[1])
     assert "1 rule(s) passed" in pnnx("patterns", "check", tmp_path / "rule.pnnxir").stdout
