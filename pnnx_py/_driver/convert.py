@@ -22,6 +22,7 @@ from .._readers import Model, read
 from .._readers.torch.export import Export, TorchModel
 from .._verify.model.sources import Source, Sources, files_of, sources_in
 from .decoder import suggest_kv_cache, with_kv_cache
+from .decoder.merged import take_both_branches
 from .input_files import called, model_file
 from .input_values import InputValues, draws_for, fix_inputs
 from .int8 import with_int8
@@ -107,6 +108,7 @@ def load(
     model = opened(model, input_shapes or {}, example_inputs)
     graph = _graph_of(model, input_shapes or {}, input_values or {}, start_at, end_at, pipeline)
     graph.draws = draws_for(seed, seed_input)
+    take_both_branches(graph)
     pipeline.run(graph, through="raise")
     return graph
 
@@ -168,6 +170,8 @@ def convert(
         source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs) - len(graph.measures)
         if observe:
             observe("read", graph)
+        if not kv_cache:
+            take_both_branches(graph)
         pipeline.run(graph, through="raise", observe=observe)
         if not kv_cache:
             suggest_kv_cache(graph)

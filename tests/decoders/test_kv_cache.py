@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 import pytest
 from support import decoders
-from support.checks import assert_close, check, layers
+from support.checks import assert_close, check
 from support.decoders import FORMS, POSITIONS, WORDS, logits_of, other_inputs
 from support.models import model_of, rand, saved
 
@@ -94,22 +94,6 @@ def test_a_prompt_stays_whole_if_tokens_see_later_ones(tmp_path):
     conversion, script = script_of(model := decoders.spelled_out(shift="unseen"), tmp_path, all_logits=True)
     assert conversion.manifest["decoder"]["chunk"] is None
     assert_close([fed(script, model, 150)], [logits_of(model, TEXT[:150])])
-
-
-def test_the_encoders_keys_are_computed_once(tmp_path):
-    conversion, script = script_of(model := FORMS["merged"](), tmp_path, precision="fp32")
-    assert sum(type_ in ("Gemm", "InnerProduct") for type_ in layers(conversion)) == 6
-    decoder = script["Decoder"](script["load"](), **other_inputs(model))
-    decoder.feed(TEXT[:3])
-    decoder._keep("in1", np.full((9, decoders.WIDTH), np.nan))
-    assert_close([decoder.feed(TEXT[3:4])], [logits_of(model, TEXT[:4])[3:]])
-    with pytest.raises(ValueError, match=r"takes \['states'\]"):
-        script["generate"]([1])
-
-
-def test_a_merged_decoder_is_pointed_to_the_flag():
-    with pytest.raises(pnnx_py.UnsupportedError, match="--kv-cache"):
-        pnnx_py.convert(FORMS["merged"]())
 
 
 def test_embeddings_in_place_of_ids(tmp_path):

@@ -117,36 +117,36 @@ LEARNT = "words = Gather(table, input_ids) placed = Gather(places, position_ids)
 GPT_INPUTS = "int64[batch,n] input_ids, int64[batch,n] position_ids, int32[batch,total] attention_mask"
 
 
-def merged():
+def merged(later_shift="causal", more=()):
     """An encoder's decoder, as optimum merges it. The later steps give placeholders for the encoder's keys."""
 
-    def branch(p, appended, encoded, outputs):
-        own = {"keys", "values", "cross_k", "cross_v"}
-        return f"""{p} () => ({p}_logits, {", ".join(f"{p}_{name}" for name in outputs if name in own)}) {{
+    def branch(p, appended, encoded, shift):
+        outputs = [f"{p}_{name}" for name in ("logits", "keys", "values", "cross_k", "cross_v")]
+        return f"""{p} () => ({", ".join([*outputs, *more])}) {{
             x = Gather(table, input_ids) {apart("q", "x", "wq")} {apart("k", "x", "wk")} {apart("v", "x", "wv")}
-            {appended} {causal(f"{p}_keys", "past")} {attended("own", f"{p}_keys", f"{p}_values", "causal")}
+            {appended} {causal(f"{p}_keys", "past")} {attended("own", f"{p}_keys", f"{p}_values", shift)}
             {encoded} mixed = Add(own, cross) sum = Add(x, mixed) {p}_logits = MatMul(sum, head) }}"""
 
-    outputs = ["keys", "values", "cross_k", "cross_v"]
+    outputs = ", ".join(["keys", "values", "all_k", "all_v", *(f"given_{name}" for name in more)])
     later = branch(
         "later",
         """later_keys = Concat<axis=2>(old_k, k) later_values = Concat<axis=2>(old_v, v)
         old = Shape(old_k) past = Gather(old, second)""",
         f"{attended('cross', 'enc_k', 'enc_v')} later_cross_k = Identity(nothing) later_cross_v = Identity(nothing)",
-        outputs,
+        later_shift,
     )
     first = branch(
         "first",
         "first_keys = Identity(k) first_values = Identity(v) past = Identity(zero)",
         f"""{apart("first_cross_k", "states", "wk")} {apart("first_cross_v", "states", "wv")}
         {attended("cross", "first_cross_k", "first_cross_v")}""",
-        outputs,
+        "causal",
     )
     return decoder(
         f"""int64[batch,n] input_ids, float[batch,frames,64] states, {PASTS},
         float[batch,2,kept,16] enc_k, float[batch,2,kept,16] enc_v, bool[1] use_cache_branch""",
-        f"logits, keys, values, all_k, all_v = If<then_branch={later}, else_branch={first}>(use_cache_branch)",
-        "keys, values, all_k, all_v",
+        f"logits, {outputs} = If<then_branch={later}, else_branch={first}>(use_cache_branch)",
+        outputs,
     )
 
 

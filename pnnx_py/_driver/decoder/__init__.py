@@ -11,7 +11,7 @@ from ..pipeline import Pass, Pipeline, RulePass
 from .caches import appends_in, keep_past
 from .inputs import make_inputs
 from .limits import find_chunk, find_max_length, stated_length
-from .merged import choice_in
+from .merged import is_merged
 from .state import add_state, use_layer_cache
 
 _TUNE = RulePass("tune_steps", "finish", ("steps", "finish/reshape"), description="Products suit a single token.")
@@ -42,9 +42,14 @@ def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_
 
 def advice_for(graph: Graph) -> str:
     """For a graph that is refused without the flag."""
-    return "This is a merged decoder; convert it with --kv-cache." if choice_in(graph) else ""
+    return "This is a merged decoder; convert it with --kv-cache." if is_merged(graph) else ""
 
 
 def suggest_kv_cache(graph: Graph) -> None:
-    if any(append.is_returned for append in appends_in(graph)):
+    if is_merged(graph):
+        graph.notes.append(
+            "this merged decoder computes both of its branches at each step, each with its own weights; "
+            "--kv-cache keeps one, and adds `generate`"
+        )
+    elif any(append.is_returned for append in appends_in(graph)):
         graph.notes.append("this is a decoder with a past; --kv-cache lets ncnn keep that, and adds `generate`")

@@ -10,7 +10,9 @@ import numpy as np
 
 from ..._errors import OptionError
 from ..._ir.graph import Graph, Operand
+from ..._ir.respell import respell
 from ..._ncnn.decoding import Role, port_with
+from ..._sizes.constraints import unify
 from ..._sizes.dims import Sym, product, substitute, symbols_of
 from .caches import WAY_OUT
 from .values import computed, inputs_behind, moves, origins
@@ -65,9 +67,13 @@ def find_chunk(graph: Graph) -> None:
         tokens["chunk"] = count
     elif not any(count in x.shape for x in others) and _is_causal(graph) and _ignores_count(graph):
         tokens["chunk"] = _CHUNK
+    elif tokens["merged"] and not _is_causal(graph):
+        # Its later steps were traced with one token, which needs no mask. Several would see one another.
+        tokens["chunk"] = unify(count, 1)
+        respell(graph)
+        del port_with(graph, Role.TOKENS).params["declared_shape"]
     else:
-        # The later steps of a merged decoder may have been traced with one token, which needs no mask.
-        tokens["chunk"] = 1 if tokens["merged"] and not _is_causal(graph) else None
+        tokens["chunk"] = None
 
 
 def _is_causal(graph: Graph) -> bool:

@@ -1,8 +1,15 @@
 """Merged decoders, in which an input chooses between a graph for the first step and one for the later ones."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from ..._errors import OptionError
-from ..._ir.graph import INPUT, Graph, Operand, Operator
+from ..._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
+from ..._readers.onnx.graph import parse_subgraph
 from .caches import WAY_OUT
+
+_FIRST, _LATER = "else_branch", "then_branch"
+_FLAG = "use_cache_branch"
 
 
 def choice_in(graph: Graph) -> Operator | None:
@@ -14,24 +21,54 @@ def choice_in(graph: Graph) -> Operator | None:
     return choice if flag.producer and flag.producer.type == INPUT and len(flag.readers) == 1 else None
 
 
+def is_merged(graph: Graph) -> bool:
+    return any(port.params["name"] == _FLAG for port in graph.inputs)
+
+
+def take_both_branches(graph: Graph) -> None:
+    """Both take the same inputs, so what one needs of their sizes is assumed of the whole model."""
+    if not is_merged(graph) or not (choice := choice_in(graph)):
+        return
+    flag, *outside = choice.operands
+    sides = {_LATER: parse_subgraph("(a, b) => (a) {}"), _FIRST: parse_subgraph("(a, b) => (b) {}")}
+    with graph.deriving():
+        later, first = (_spliced(graph, choice.params[side], outside) for side in sides)
+        with graph.deriving(choice):
+            for old, *results in zip(choice.outputs, later, first):
+                graph.link(choice.type, [flag, *results], [new := Operand()], {**choice.params, **sides, "captured": 2})
+                graph.replace(old, new)
+
+
 def take_cached_branch(graph: Graph, choice: Operator) -> list[Operator]:
     """With an empty past, the later steps' graph serves the first too. Gives the inputs that are left unread.
 
     Only the first step's graph computes the keys and values of an encoder's result, so that part of it stays.
     """
-    (flag, *outside), results = choice.operands, choice.params["then_branch"].outputs
+    (flag, *outside), results = choice.operands, choice.params[_LATER].outputs
     kept = [n for n, port in enumerate(results) if _is_placeholder(port.operands[0])]
-    first = [Operand(name=y.name) for y in choice.outputs]
-    fresh = {_pasts(graph, choice)[n]: first[n] for n in kept}
-    with graph.deriving(choice):
-        graph.link(choice.type, [graph.constant(False), *outside], first, dict(choice.params))
-        graph.set_inputs(choice, [graph.constant(True), *(fresh.get(x, x) for x in outside)])
-    for port in [port for port in graph.outputs if choice.outputs.index(port.operands[0]) in kept]:
-        graph.remove_port(port)
-    for x in fresh:  # the first step's graph is given the pasts too, but does not read them
-        for reader in list(x.readers):
-            graph.set_inputs(reader, [graph.constant(float("nan")) if y is x else y for y in reader.inputs])
+    with graph.deriving():
+        first = _spliced(graph, choice.params[_FIRST], outside)
+        fresh = {_pasts(graph, choice)[n]: first[n] for n in kept}
+        later = _spliced(graph, choice.params[_LATER], [fresh.get(x, x) for x in outside])
+        for port in [port for port in graph.outputs if choice.outputs.index(port.operands[0]) in kept]:
+            graph.remove_port(port)
+        for old, new in zip(choice.outputs, later):
+            graph.replace(old, new)
     return [port for port in graph.inputs if port.outputs[0] in (flag, *fresh)]
+
+
+def _spliced(graph: Graph, branch: Graph, inputs: Sequence[Operand]) -> list[Operand]:
+    """Copies its nodes as they are, so that messages and layers have their names, and rules see several at once."""
+    twins: dict[Any, Any] = {None: None} | {port.outputs[0]: x for port, x in zip(branch.inputs, inputs)}
+
+    def twin(x: Any) -> Any:
+        return twins[x] if x in twins else twins.setdefault(x, Operand(x.descriptor, x.value, x.name))
+
+    for node in branch:
+        if node.type not in (INPUT, OUTPUT):
+            copy = graph.link(node.type, [*map(twin, node.inputs)], [*map(twin, node.outputs)], dict(node.params))
+            copy.origins = node.origins
+    return [twin(port.operands[0]) for port in branch.outputs]
 
 
 def _is_placeholder(y: Operand) -> bool:

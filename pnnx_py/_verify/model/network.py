@@ -15,7 +15,7 @@ from ..._ncnn.decoding import first_state
 from ..._ncnn.feature_mask import FEATURE_MASK, Without
 from ..._ncnn.writer import FP16_TAG
 from ..runtimes import EXACT
-from .decoding import steps_of
+from .decoding import steps_of, takes_single_tokens
 from .mats import blobs_of, to_mat
 from .runner import Fault, Options, Result, Runner, Summary
 from .summaries import nothing
@@ -152,7 +152,7 @@ class Network:
         entries = self.manifest["inputs"]
         mats = {entry["blob"]: to_mat(entry, feeds[entry["name"]]) for entry in entries}
         mats |= {blob: np.zeros(shape, np.float32) for blob, shape in first_state(self.manifest).items()}
-        if in_steps and "decoder" in self.manifest:
+        if (in_steps and "decoder" in self.manifest) or takes_single_tokens(self.manifest):
             *earlier, mats = steps_of(self.manifest, mats)
             for step in earlier:
                 list(self.runner.run(step, {}, carried={p["input"]: p["output"] for p in self.manifest["state"]}))

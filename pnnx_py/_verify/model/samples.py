@@ -16,6 +16,7 @@ import numpy as np
 
 from ..._errors import OptionError, listing, suggestion
 from ..._ir.schema import FLOAT, INT, Array
+from .decoding import for_texts
 from .open_sizes import broken
 from .photos import PhotoInput, normalised
 from .sources import Source, is_photo, named_files
@@ -53,7 +54,7 @@ class Samples(Sequence[Sample]):
     """Each look-up reads its sample anew. `dtypes` has the types that the model declares, where they are known."""
 
     def __init__(self, sources: Sequence[Source], manifest: Mapping[str, Any], dtypes: Types | None = None) -> None:
-        entries, self._manifest = manifest["inputs"], manifest
+        entries, self._manifest = for_texts(manifest)["inputs"], manifest
         self._seed = manifest.get("random", {}).get("input")  # samples need not give it
         self._photos, self._strays = Counter[str](), list[Path]()
         self._entries = {entry["name"]: entry for entry in entries}

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._errors import OptionError
 from ..._ir.schema import FLOAT
+from .decoding import for_texts
 from .open_sizes import broken
 from .reference import Reference
 from .samples import Entry, Sample, Samples, Types, normalised_feeds
@@ -21,7 +22,9 @@ def samples_for(reference: Reference, manifest: Entry, sources: Sequence[Source]
     """The user's, if there are any. The reference is made to take them."""
     reference.follow(manifest)
     dtypes = {entry["name"]: reference.dtype(entry) for entry in manifest["inputs"]}
-    return Samples(sources, manifest, dtypes) if sources else list(_seeded_samples(reference, manifest, dtypes, seed))
+    if sources:
+        return Samples(sources, manifest, dtypes)
+    return list(_seeded_samples(reference, for_texts(manifest), dtypes, seed))
 
 
 def _seeded_samples(reference: Reference, manifest: Entry, dtypes: Types, seed: int) -> Iterator[Sample]:
@@ -35,6 +38,8 @@ def _seeded_samples(reference: Reference, manifest: Entry, dtypes: Types, seed: 
             name, shape = entry["name"], [size.get(dim, dim) for dim in entry["shape"]]
             if "pixels" in entry:
                 feeds[name] = random.integers(0, 256, shape).astype(FLOAT)
+            elif entry["blob"] == (decoder := manifest.get("decoder", {})).get("tokens") and decoder["vocabulary"]:
+                feeds[name] = random.integers(0, decoder["vocabulary"], shape).astype(dtypes[name])
             else:
                 feeds[name] = np.asarray(_draw(reference, name, dtypes[name], shape, random, signed), dtypes[name])
         label = " ".join(["normal" if signed else "uniform", *(f"{name}={value}" for name, value in size.items())])
