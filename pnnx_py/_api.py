@@ -1,7 +1,8 @@
 """The public API, which `pnnx_py` offers under its own name."""
 
+from typing import TYPE_CHECKING
+
 from . import _ncnn, _ops  # noqa: F401 (they register the schemas)
-from ._driver.checks import verify
 from ._driver.convert import Conversion, convert, load, save_ir
 from ._driver.pipeline import Pass, Pipeline, RulePass
 from ._errors import (
@@ -28,7 +29,10 @@ from ._ops.define import define_operator
 from ._rewrite.callback import Match
 from ._sizes.dims import Dim, Shape, Sym, bounds, exact_quotient, product
 from ._sizes.expression import SizeExpression
-from ._verify.model.verdict import Verdict
+
+if TYPE_CHECKING:  # `pnnx_py` loads these apart, since a conversion would spend a tenth of its time on them
+    from ._driver.checks import verify
+    from ._verify.model.verdict import Verdict
 
 __all__ = [
     "Conversion",

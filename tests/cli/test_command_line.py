@@ -171,3 +171,11 @@ def test_channels_first_and_kept_names_reach_the_manifest(tmp_path):
     [pixels] = json.loads((tmp_path / "model.ncnn.json").read_text())["inputs"]
     assert (pixels["blob"], pixels["mat_axes"]) == ("pixels", [[3], [1], [2]])
     assert "Permute" not in (tmp_path / "model.ncnn.param").read_text()
+
+
+def test_a_plain_conversion_does_not_load_what_it_does_not_use(tmp_path):
+    model = saved(model_of("(float[1,16] x) => (y) { y = Relu(x) }"), tmp_path)
+    command = [sys.executable, "-X", "importtime", "-m", "pnnx_py", "convert", model]
+    imported = set(subprocess.run(command, capture_output=True, text=True, check=True).stderr.split())
+    assert "pnnx_py._ir.graph" in imported
+    assert imported.isdisjoint({"pnnx_py._verify.model.runner", "pnnx_py._quantise.stage", "numpy.random", "hashlib"})
