@@ -150,6 +150,35 @@ def merged(later_shift="causal", more=()):
     )
 
 
+def llama(config, weights):
+    """A whole Llama with a tied head, from the configuration and the weights as Hugging Face names them."""
+    heads, groups = config["num_attention_heads"], config["num_key_value_heads"]
+    size, layers = config["hidden_size"] // heads, range(config["num_hidden_layers"])
+    norm = f"SimplifiedLayerNormalization<axis=-1, epsilon={config['rms_norm_eps']}>"
+    layer = """a# = {norm}(x#, input_layernorm#) q# = MatMul(a#, q_proj#) k# = MatMul(a#, k_proj#)
+        v# = MatMul(a#, v_proj#) mixed#, keys#, values# = com.microsoft.GroupQueryAttention<num_heads={heads},
+            kv_num_heads={groups}, do_rotary=1>(q#, k#, v#, old_keys#, old_values#, last, total, cosines, sines)
+        o# = MatMul(mixed#, o_proj#) y# = Add(x#, o#) b# = {norm}(y#, post_attention_layernorm#)
+        gate# = MatMul(b#, gate_proj#) open# = Sigmoid(gate#) silu# = Mul(gate#, open#) up# = MatMul(b#, up_proj#)
+        gated# = Mul(silu#, up#) down# = MatMul(gated#, down_proj#) x{next} = Add(y#, down#)"""
+    body = (layer.format(norm=norm, heads=heads, groups=groups, next=n + 1).replace("#", str(n)) for n in layers)
+    caches = [f"{side}{n}" for n in layers for side in ("keys", "values")]
+    pasts = ", ".join(f"float[batch,{groups},past,{size}] old_{name}" for name in caches)
+    angles = np.outer(range(config["max_position_embeddings"]), config["rope_theta"] ** -np.arange(0, 1, 2 / size))
+    named = {"cosines": np.cos(angles), "sines": np.sin(angles)}
+    for name, array in weights.items():
+        *_, kind, _ = path = name.split(".")
+        named[kind + path[2] * (path[1] == "layers")] = array.T if kind.endswith("_proj") else array
+    model = model_of(
+        f"""(int64[batch,n] input_ids, int32[batch] last, int32 total, {pasts}) => (logits, {", ".join(caches)}) {{
+        x0 = Gather(embed_tokens, input_ids) {" ".join(body)} normal = {norm}(x{len(layers)}, norm)
+        head = Transpose(embed_tokens) logits = MatMul(normal, head) }}""",
+        **named,
+    )
+    model.opset_import.add(domain="com.microsoft", version=1)
+    return model
+
+
 FORMS = {
     "spelled_out": spelled_out,
     "grouped": grouped,
