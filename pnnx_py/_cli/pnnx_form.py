@@ -17,6 +17,7 @@ from .._errors import OptionError, UnsupportedError, listing, suggestion
 from .._ir.fold import computing_dtype
 from .._ir.graph import Graph
 from .._ir.text.lines import DTYPES
+from .._ncnn.script import pnnx_function
 from .._readers import is_pnnx_file, stem_of
 from .._readers.torch.export import Hints
 from .display import progress, summary
@@ -83,7 +84,8 @@ def pnnx_form(context: click.Context, words: tuple[str, ...]) -> None:
         except UnsupportedError as error:
             error.advice += "\nFlags go with `pnnx-py convert MODEL`, which can also convert a part of the model."
             raise
-        write_together(files := ncnn_files(conversion, param, weights, manifest, script) | files)
+        function = pnnx_function(conversion.graph, conversion.manifest, [sample.shape for sample in first or second])
+        write_together(files := ncnn_files(conversion, param, weights, manifest, script, functions=[function]) | files)
     conversion.graph.notes += [f"{key} has no effect: {why}" for key, why in _NOTED.items() if key in given]
     click.echo(summary(conversion, [path for path in files if path != NOWHERE]))
 

@@ -54,14 +54,21 @@ class Conversion:
 
 
 def ncnn_files(
-    conversion: Conversion, param: Path, weights: Path, manifest: Path, script: Path, header: Path | None = None
+    conversion: Conversion,
+    param: Path,
+    weights: Path,
+    manifest: Path,
+    script: Path,
+    header: Path | None = None,
+    functions: Sequence[str] = (),
 ) -> Contents:
+    """`functions` go into the script."""
     graph, (param_name, weights_name) = conversion.graph, (relpath(path, script.parent) for path in (param, weights))
     files: Contents = {
         param: param_text(graph),
         weights: lambda file: write_weights(graph, file, conversion._fp16),
         manifest: json.dumps(conversion.manifest, indent=1, ensure_ascii=False) + "\n",
-        script: usage_script(graph, conversion.manifest, param_name, weights_name),
+        script: usage_script(graph, conversion.manifest, param_name, weights_name, *functions),
     }
     if header:
         from .._ncnn.header import cpp_header

@@ -1,7 +1,7 @@
 """The usage script that is written beside a converted model."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -16,13 +16,15 @@ _FIRST_STEP = """
         for blob, shape in ZEROS.items():  # with no past; a Decoder keeps that
             feed(extractor, blob, np.zeros(shape), np.float32)"""
 
+_DRAWS = {"f": "torch.rand({})", "b": "torch.randint(2, {})"} | dict.fromkeys("iu", "torch.randint(10, {})")
+
 
 def template(name: str) -> Template:
     return Template((Path(__file__).with_name("templates") / name).read_text("utf-8"))
 
 
-def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -> str:
-    """Names from the model appear only as Python literals."""
+def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str, *more: str) -> str:
+    """Names from the model appear only as Python literals. `more` are further functions."""
     blobs = [port.outputs[0] for port in users_ports(graph.inputs)]
     is_decoder = "decoder" in manifest
     extras = [_decoder(graph, manifest)] if is_decoder else []  # the functions that only some models have
@@ -36,9 +38,18 @@ def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str) -
         assumes=_listed(map(repr, manifest["assumes"])),
         checks=_listed(map(repr, checks_text(manifest))),
         functions=_listed((f"{name!r}: {_function(name)}" for name in functions_used(manifest)), "{}"),
-        extras="".join(f"\n\n{extra.strip()}\n" for extra in extras),
+        extras="".join(f"\n\n{extra.strip()}\n" for extra in (*extras, *more)),
         samples=", ".join(_sample(blob, manifest["sample_sizes"][0]) for blob in blobs),
     )
+
+
+def pnnx_function(graph: Graph, manifest: dict[str, Any], shapes: Sequence[Sequence[int]]) -> str:
+    """What callers of pnnx's script expect of it. Without `shapes`, open sizes take their sample values."""
+    sizes, draws = manifest["sample_sizes"][0], []
+    for n, (entry, port) in enumerate(zip(manifest["inputs"], users_ports(graph.inputs))):
+        shape = list(shapes[n]) if shapes else [sizes.get(dim, dim) for dim in entry["shape"]]
+        draws.append(_DRAWS[port.outputs[0].dtype.kind].format(shape))
+    return template("pnnx.py.in").substitute(draws=", ".join(draws))
 
 
 def _decoder(graph: Graph, manifest: dict[str, Any]) -> str:

@@ -1,6 +1,7 @@
 """The three ways in from PyTorch: a .pt2 file, TorchScript and a module."""
 
 import json
+import runpy
 
 import pytest
 from support.checks import assert_close, assert_computes, run_files
@@ -48,6 +49,10 @@ def test_torchscript_by_the_command_line_of_pnnx(tmp_path):
     assert not pnnx(path, "inputshape=[1,3,20,28]", "inputshape2=[1,3,16,16]", "fp16=0").stderr
     assert_files_compute(tmp_path, model, (20, 28), (33, 15))
     assert "verified: matches PyTorch" in command("verify", path).text
+
+    got = runpy.run_path(tmp_path / "model_ncnn.py")["test_inference"]()
+    torch.manual_seed(0)
+    torch.testing.assert_close(got, tuple(model(torch.rand(1, 3, 20, 28)).values()))
 
 
 def test_a_module_is_converted_for_inference_and_left_as_it_was():

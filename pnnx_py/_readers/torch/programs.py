@@ -1,5 +1,6 @@
 """Modules and `.pt2` files, through torch.export and the ONNX exporter that builds on it."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from torch.export import _patches
 from torch.utils import _pytree as pytree
 
 from ..._errors import ModelError
@@ -29,9 +31,25 @@ def captured(module: Any, flat: Flat, shapes: Sequence[Sizes]) -> Any:
     with (
         failing_as(ModelError, "torch.export cannot capture the model", way_out),
         torch.fx.experimental._config.patch(backed_size_oblivious=any(axes)),  # or an example's 1 would stay fixed
+        _open_sequences(),
     ):
         example = tuple(tensor.clone() for tensor in flat.example)
         return torch.export.export(module, example, dynamic_shapes=(tuple(axes),) if any(axes) else None)
+
+
+@contextlib.contextmanager
+def _open_sequences() -> Iterator[None]:
+    """By default torch finds the shapes of a recurrent layer by unrolling it, which fixes the sequence's length."""
+    register, aten = _patches._register_rnn_while_loop_decomposition, torch.ops.aten
+    with register(aten.lstm.input, _recurrent_shapes), register(aten.gru.input, _recurrent_shapes):
+        yield
+
+
+def _recurrent_shapes(x: Any, state: Any, *options: Any) -> tuple[Any, ...]:
+    """The exporter translates these layers whole, so their values are never asked for."""
+    states, (*_, bidirectional, _batch_first) = pytree.tree_leaves(state), options
+    y = x.new_empty(*x.shape[:2], states[0].size(-1) * (1 + bidirectional))
+    return y, *(x.new_empty(part.shape) for part in states)
 
 
 def replayed(flat: Flat) -> Any:
@@ -45,7 +63,7 @@ def replayed(flat: Flat) -> Any:
 
 
 def program_to_onnx(program: Any, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.ModelProto:
-    with failing_as(ModelError, "PyTorch's exporter cannot translate the model"):
+    with failing_as(ModelError, "PyTorch's exporter cannot translate the model"), _open_sequences():
         if ours := own_functions.pools(program.graph) | _decompositions(program.graph):
             program = program.run_decompositions(ours)
         exported = torch.onnx.export(
