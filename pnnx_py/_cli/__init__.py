@@ -29,7 +29,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="pnnx-py", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Converts ONNX models to ncnn.
+    """Converts ONNX and PyTorch models to ncnn.
 
     \b
     Example: pnnx-py convert model.onnx

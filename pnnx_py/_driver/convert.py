@@ -60,6 +60,7 @@ def ncnn_files(
     manifest: Path,
     script: Path,
     header: Path | None = None,
+    *,
     functions: Sequence[str] = (),
 ) -> Contents:
     """`functions` go into the script."""

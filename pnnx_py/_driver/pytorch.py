@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._errors import ModelError, OptionError, RunError, listing
+from .._ir.graph import Graph
+from .._readers import check_is_model
 from .._readers.torch.export import NO_HINTS, Export, Hints
 from .._readers.torch.formats import format_of, is_torch_model
 
@@ -24,6 +26,8 @@ def opened(model: Any, shapes: InputShapes, example_inputs: Any = None, hints: H
     format_ = format_of(path) if path else None
     if not format_ and not is_torch_model(model):
         if example_inputs is not None:
+            if not path and not isinstance(model, Graph):
+                check_is_model(model)
             raise OptionError("example_inputs are for a torch.nn.Module, TorchScript or an exported program")
         return model
     if missing := [package for package in _PACKAGES if not importlib.util.find_spec(package)]:

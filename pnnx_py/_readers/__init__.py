@@ -46,21 +46,26 @@ def read(model: Model, input_shapes: InputShapes) -> Graph:
 
 def open_model(model: Model) -> tuple[ModelProto, Path | None]:
     """The model, and the file where its large weights have stayed."""
-    from onnx import ModelProto
-
     from .onnx.file import load_model
 
     if isinstance(model, str | PathLike):
         return load_model(Path(model), in_place=True), Path(model)
     if isinstance(model, Export):
         return model.proto, None
+    check_is_model(model)
+    return model, None
+
+
+def check_is_model(model: object) -> None:
+    """For what is neither a path nor PyTorch's."""
+    from onnx import ModelProto
+
     if not isinstance(model, ModelProto):
         weights = "; a state dict has only weights, so load it into its module" * isinstance(model, Mapping)
         raise ModelError(
             f"an object of the type {type(model).__name__} is no model. Give a path, an onnx.ModelProto, a "
             f"torch.nn.Module or an exported program{weights}"
         )
-    return model, None
 
 
 def _onnx_schema(name: str) -> Schema | None:

@@ -1,5 +1,6 @@
 """What is said of PyTorch's files without torch, and that ONNX does without it."""
 
+import functools
 import json
 import pickle
 import struct
@@ -69,7 +70,8 @@ def test_torch_is_missing(tmp_path, entry):
 
 @pytest.mark.parametrize(("thing", "said"), [(None, "NoneType"), (b"\x08", "bytes"), ({"w": 1}, "state dict")])
 def test_an_object_that_is_no_model(thing, said):
-    for call in (pnnx_py.convert, pnnx_py.load, lambda model: pnnx_py.verify(model, "model.ncnn.param")):
+    with_example = functools.partial(pnnx_py.convert, example_inputs=[1])
+    for call in (pnnx_py.convert, with_example, pnnx_py.load, lambda model: pnnx_py.verify(model, "model.ncnn.param")):
         with pytest.raises(pnnx_py.ModelError, match=said):
             call(thing)
 
