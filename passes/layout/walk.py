@@ -44,7 +44,7 @@ class _Walk:
     def visit(self, operator: Operator) -> None:
         for result, view in zip(operator.outputs, self._placed(operator)):
             self.views[result], self.ages[result] = view, len(self.ages)
-            view.source.name = view.source.name or result.name  # the same values, so `verify` can compare them
+            view.source.stand_for(result)
 
     def _placed(self, operator: Operator) -> list[View]:
         """Ports set the order, reshapes and permutes only change a view, and the rest state what they need."""

@@ -57,7 +57,11 @@ levels_option = functools.partial(click.option, multiple=True, callback=parse_le
 @click.option("--seed", type=int, help="The seed from which the model's random operators draw. By default, 0.")
 @click.option("--seed-input", is_flag=True, help="Add an input for that seed, so that runs can differ.")
 @click.option("--fp16", is_flag=True, help="Store weights in half precision.")
-@click.option("--int8", is_flag=True, help="Quantise what gains from it. Convolutions need --sample.")
+@click.option(
+    "--int8/--no-int8",
+    default=None,
+    help="Quantise what gains from it; convolutions need --sample. By default, only what the model has quantised.",
+)
 @click.option(
     "--int8-budget",
     type=float,

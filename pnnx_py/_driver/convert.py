@@ -25,7 +25,7 @@ from .decoder import suggest_kv_cache, with_kv_cache
 from .decoder.merged import take_both_branches
 from .input_files import called, model_file
 from .input_values import InputValues, draws_for, fix_inputs
-from .int8 import with_int8
+from .int8 import with_int8, with_own_scales
 from .output_files import Contents, write_together
 from .pipeline import Pipeline
 from .pixels import PerInput, with_pixels
@@ -138,7 +138,7 @@ def convert(
     blob_names: Mapping[str, str] | None = None,
     keep_names: bool = False,
     fp16: bool = False,
-    int8: bool = False,
+    int8: bool | None = None,
     int8_budget: float | None = None,
     force_int8: Iterable[str] = (),
     keep_float: Iterable[str] = (),
@@ -160,7 +160,7 @@ def convert(
     model = opened(model, input_shapes or {}, example_inputs)
     pipeline = with_kv_cache(with_pixels(pipeline or Pipeline(), mean, std, swap_rb), model, kv_cache, all_logits)
     channels_first, sources = _names(channels_first), sources_in(samples)
-    wishes = wishes_for(int8, int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
+    wishes = wishes_for(bool(int8), int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
 
     def prepared(shapes: Mapping[str, Sequence[int | str]], more_values: InputValues) -> Graph:
         graph = _graph_of(model, shapes, {**(input_values or {}), **more_values}, start_at, end_at, pipeline)
@@ -171,7 +171,7 @@ def convert(
         put_channels_first(graph, channels_first)
         if blob_names or keep_names:
             name_blobs(graph, blob_names or {}, keep_names)
-        graph.target = target_for(target, ncnn_version, fp16=fp16, precision=precision, int8=int8)
+        graph.target = target_for(target, ncnn_version, fp16=fp16, precision=precision, int8=bool(int8))
         return graph
 
     def finished(graph: Graph, pipeline: Pipeline, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
@@ -183,6 +183,8 @@ def convert(
         pipeline.run(graph, through="raise", observe=observe)
         if not kv_cache:
             suggest_kv_cache(graph)
+        if int8 is None:
+            pipeline = with_own_scales(pipeline, graph)
         pipeline.run(graph, after="raise", observe=observe)
         return Conversion(graph, fp16=fp16, source_nodes=source_nodes)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
@@ -37,3 +38,15 @@ def with_int8(
     whole.insert(_LOWER, before="bind_sizes")
     whole.insert(Pass("quantise", lambda graph: quantise(graph, wishes, lab)), before=_LOWER.name)
     return whole
+
+
+def with_own_scales(pipeline: Pipeline, graph: Graph) -> Pipeline:
+    """For a raised graph. If its model is quantised, its target becomes int8."""
+    if graph.target.fp32 or not any(operator.quantised for operator in graph):
+        return pipeline
+    from .._quantise.imported import adopt_scales
+
+    graph.target, pipeline = dataclasses.replace(graph.target, int8=True), pipeline._copy()
+    pipeline.insert(_LOWER, before="bind_sizes")
+    pipeline.insert(adopt_scales, before=_LOWER.name)
+    return pipeline

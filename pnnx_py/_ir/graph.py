@@ -53,12 +53,17 @@ class Undescribed(Declined):
 class Operand:
     """A tensor. A constant has a `value` and no producer; the value may hold open sizes."""
 
-    __slots__ = ("descriptor", "name", "producer", "readers", "value")
+    __slots__ = ("calibrated", "descriptor", "name", "producer", "readers", "value")
 
     def __init__(self, descriptor: Descriptor | None = None, value: Array | None = None, name: str = "") -> None:
         self.descriptor, self.value, self.name = descriptor, value, name
         self.producer: Operator | None = None
         self.readers: dict[Operator, None] = {}  # an ordered set, so that results are reproducible
+        self.calibrated: tuple[float, float] | None = None  # the range over which a quantised model spreads 8 bits
+
+    def stand_for(self, other: Operand) -> None:
+        """Takes over what is known of an operand that has the same values, in whatever order."""
+        self.name, self.calibrated = self.name or other.name, self.calibrated or other.calibrated
 
     def _described(self) -> Descriptor:
         if self.descriptor is None:
@@ -82,15 +87,16 @@ class Operand:
 
 
 class Operator:
-    """What replaces an operator inherits its `precision` and its `origins`."""
+    """What replaces an operator inherits its `precision`, its `origins` and `quantised`."""
 
-    __slots__ = ("inputs", "origins", "outputs", "params", "precision", "type")
+    __slots__ = ("inputs", "origins", "outputs", "params", "precision", "quantised", "type")
 
     def __init__(self, type_: str, inputs: Sequence[Operand | None], params: Params) -> None:
         self.type, self.inputs, self.params = type_, tuple(inputs), params
         self.outputs: tuple[Operand, ...] = ()
         self.origins: tuple[Origin, ...] = ()
         self.precision = Precision.ANY
+        self.quantised = False  # whether the model holds its weights in 8 bits or fewer
 
     @property
     def exact(self) -> bool:
@@ -333,8 +339,8 @@ class Graph:
             reader.inputs = tuple([new if operand is old else operand for operand in reader.inputs])
             new.readers[reader] = None
             del old.readers[reader]
-        if not new.name and new.producer:
-            new.name = old.name
+        if new.producer:
+            new.stand_for(old)
         self.prune([old.producer])
 
     def set_inputs(self, operator: Operator, inputs: Sequence[Operand | None]) -> None:
@@ -424,6 +430,7 @@ class _Derivation:
             operator.exact = True
         for source in self.sources:
             operator.origins += source.origins
+            operator.quantised |= source.quantised
             if source.precision is not operator.precision:
                 operator.precision |= source.precision
         if len(self.sources) > 1:  # capped, so that a chain folded step by step does not take quadratic time

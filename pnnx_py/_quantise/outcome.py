@@ -9,6 +9,9 @@ _REASONS = {
     "by request": "are kept by request",
     "over budget": "would pass the budget",
     "needs samples": "need samples",
+    "float in the model": "are so in the model",
+    "no range": "have no fixed range for their input",
+    "other codes": "have codes that ncnn cannot hold",
 }
 
 
@@ -26,6 +29,8 @@ def outcome_lines(outcome: Mapping[str, Any]) -> list[str]:
         error, budget = (_percent(outcome[key]) for key in ("error", "budget"))
         lines += [f"an error of {error} on {where}; the budget is {budget}"]
         lines += [f"the weights take {_percent(outcome['size'])} of their size in float"]
+    elif left.total() < len(layers) and outcome.get("from_model"):
+        lines += ["their scales are the model's own; --no-int8 makes every layer a float one"]
     elif left.total() < len(layers):
         lines += ["the error was not measured; with --sample it is, and is kept within a budget"]
     return [f"int8: {line}" for line in lines]

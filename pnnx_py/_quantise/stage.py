@@ -17,7 +17,7 @@ from .sites import Convolution, Site, sites_of
 from .trials import Requests, ask
 from .wishes import Wishes, is_named
 
-_TYPICAL_SIZE = 64  # of an open axis, where no sample tells
+TYPICAL_SIZE = 64  # of an open axis, where no sample tells
 _WEIGHTED = ("Conv", "Gather", "Gemm", "MatMul")
 
 
@@ -27,7 +27,7 @@ def quantise(graph: Graph, wishes: Wishes, lab: Lab | None) -> None:
     _check_names(graph, sites, wishes, calibrated=lab is not None)
     if samples := lab.samples(manifest) if lab else None:
         samples.check_varied()
-    sizes = graph.sizes.sample(_TYPICAL_SIZE) | (_sizes_in(samples[0], manifest) if samples else {})
+    sizes = graph.sizes.sample(TYPICAL_SIZE) | (_sizes_in(samples[0], manifest) if samples else {})
     costs = costs_of(sites, sizes, graph.target)
     reasons = {site: "slower" for site in sites if not costs[site].gain and not is_named(site.layer, wishes.force_int8)}
     reasons |= {site: "by request" for site in sites if is_named(site.layer, wishes.keep_float)}
@@ -47,7 +47,7 @@ def quantise(graph: Graph, wishes: Wishes, lab: Lab | None) -> None:
         _say_what_a_target_adds(graph, [site for site in sites if reasons.get(site) == "slower"], sites, sizes)
     ask(graph, {site.layer: request for site, request in requests.items()})
     reasons |= {site: "over budget" if lab else "needs samples" for site in wanted if site not in requests}
-    graph.int8 = facts | {"layers": [_entry(site, reasons.get(site), sensitivities.get(site)) for site in sites]}
+    graph.int8 = facts | {"layers": [entry_for(site, reasons.get(site), sensitivities.get(site)) for site in sites]}
 
 
 def _sizes_in(sample: Sample, manifest: Mapping[str, Any]) -> dict[str, int]:
@@ -82,7 +82,7 @@ def _say_what_a_target_adds(graph: Graph, slower: list[Site], sites: list[Site],
             graph.notes.append(f"{count} more layer(s) are faster in int8 on {device} alone; see --target {device}")
 
 
-def _entry(site: Site, reason: str | None, sensitivity: float | None) -> dict[str, Any]:
+def entry_for(site: Site, reason: str | None, sensitivity: float | None) -> dict[str, Any]:
     names = [origin.name for origin in site.layer.origins if origin.type.rpartition(".")[2] in _WEIGHTED]
     entry = {"node": (*names, site.layer.origin.name)[0], "int8": reason is None}
     return (

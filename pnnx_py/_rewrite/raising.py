@@ -168,11 +168,12 @@ class _Raiser(Builder):
         return results[0] if outputs == 1 else results
 
     def _raise_new(
-        self, type_: str, inputs: Sequence[Any], params: dict[str, Any], read: list[bool]
+        self, type_: str, inputs: Sequence[Any], params: dict[str, Any], read: list[bool], quantised: bool = False
     ) -> tuple[Any, ...]:
         graph = self.graph
         self.spend(1)
         operator = graph.link(type_, graph.as_operands(inputs), [Operand() for _ in read], params)
+        operator.quantised |= quantised and not operator.exact
         holder = graph.link(_HOLDER, [x if wanted else None for x, wanted in zip(operator.outputs, read)], [], {})
         self.depth += 1
         try:
@@ -200,6 +201,7 @@ class _Raiser(Builder):
         for inner in body:
             if inner.type not in (INPUT, OUTPUT):
                 read = [bool(x.readers) for x in inner.outputs]
-                results = self._raise_new(inner.type, list(map(outer, inner.inputs)), dict(inner.params), read)
+                operands = list(map(outer, inner.inputs))
+                results = self._raise_new(inner.type, operands, dict(inner.params), read, inner.quantised)
                 local.update(zip(inner.outputs, results))
         return tuple(outer(port.operands[0]) for port in body.outputs)

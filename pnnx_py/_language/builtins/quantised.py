@@ -33,6 +33,14 @@ def code_range(q: Operand) -> tuple[float, float]:
 
 
 @define_function
+def calibrated(x: Operand, low: float, high: float) -> Operand:
+    """`x`, with a note that the model spreads 8 bits over this range of it. An int8 layer that reads it will too."""
+    before = x.calibrated or (0.0, 0.0)
+    x.calibrated = min(float(low), before[0]), max(float(high), before[1])
+    return x
+
+
+@define_function
 def decoded(
     codes: Array, scale: Any = 1, zero: Any = 0, axis: int = 0, block: int = 0, fields: Array | None = None
 ) -> Array:

@@ -25,6 +25,7 @@ def mark_exact_codes(graph: Graph) -> None:
         sources = [x.producer for x in operator.operands]
         if operator in exact or (_gives_codes(operator) and (everywhere or operator in returned)):
             operator.precision |= Precision.FP32 | Precision.NO_WINOGRAD
+            operator.quantised = False
             exact.update(sources)
         elif operator in returned and _HANDS_CODES_ON.match(operator.type):
             returned.update(sources)

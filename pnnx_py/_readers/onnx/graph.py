@@ -19,6 +19,7 @@ from .file import array_of, dense_array_of
 from .functions import Closure, Functions, called_function, functions_of
 from .inputs import add_inputs
 from .opsets import NEWEST_OPSET, level
+from .quantised_nodes import mark_quantised_nodes
 from .schema import OWN_DOMAINS, attribute_value, defaults_of, literal_value, type_of
 from .validation import check_node, readable
 
@@ -109,6 +110,7 @@ class _Reader:
         for name in outputs:
             graph.add_output(readable(name), find(name))
         graph.prune()
+        mark_quantised_nodes(graph)
 
     def _array(self, tensor: Any) -> Any:
         return (array_of if isinstance(tensor, onnx.TensorProto) else dense_array_of)(tensor, self.path)
