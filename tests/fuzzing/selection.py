@@ -134,6 +134,9 @@ def reshape_by_data(g, x):
 @selection
 def resize_by_data(g, x):
     need(x.rank == 4)
+    if g.chance(0.3):
+        scales = g.op("Concat", [1.0, 1.0, 1.0], by_run(g, [1, 1.5, 2.75], np.float32), axis=0)
+        return g.op("Resize", x, None, scales, mode="linear", rounds=True)
     target = with_size(g, x, g.pick(2, 3), count(g, 9, least=2))
     return g.op("Resize", x, None, None, target, mode="linear", rounds=True)
 

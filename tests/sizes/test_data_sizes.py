@@ -48,6 +48,15 @@ def test_an_operator_takes_its_sizes_at_run_time(node, values):
     check(model, *({"x": rand(1, 16, 4, 6), "v": np.array(v)} for v in values))
 
 
+@pytest.mark.parametrize("mode", ["nearest", "linear"])
+def test_a_frame_is_shrunk_by_a_ratio_that_is_an_input(mode):
+    text = f"""(float[1,16,h,w] x, float[1] ratio) => (y) {{ scales = Concat<axis=0>(ones, ratio, ratio)
+        small = Resize<mode="{mode}", coordinate_transformation_mode="pytorch_half_pixel">(x, , scales)
+        y = Conv<pads=[1,1,1,1]>(small, weight) }}"""
+    feeds = [{"x": rand(1, 16, 13, 20), "ratio": np.float32([ratio])} for ratio in (0.125, 0.25, 0.37, 1, 1.5)]
+    check(model_of(text, ones=[1.0, 1.0], weight=rand(16, 16, 3, 3) / 12), *feeds)
+
+
 def test_frames_are_repeated_for_their_predicted_durations_and_convolved():
     text = """(float[1,16,n] x, float[n] durations) => (y) {
         whole = Ceil(durations)  ends = CumSum(whole, zero)  total = ReduceSum<keepdims=0>(whole)
