@@ -29,3 +29,15 @@ def test_the_real_bins_of_a_spectrum_have_a_phase_of_0_or_pi(name):
     want = np.angle(np.fft.rfft(np.lib.stride_tricks.sliding_window_view(x.ravel(), 20)[::5] * WINDOW))
     assert (want[:, [0, 10]] == np.pi).any(axis=0).all()
     runtime_named(name).assert_computes(pnnx_py.convert(PHASE), [x], [want[None]])
+
+
+@pytest.mark.parametrize("drift", [0, 0.006])
+def test_verify_blames_the_comparison_and_not_the_transform(tmp_path, drift):
+    """In a whole voice, rounding has just passed the tolerance by the time it reaches the transform."""
+    param, weights, *_ = pnnx_py.convert(PHASE).save(tmp_path)
+    (np.fromfile(weights, np.float32) * np.float32(1 + drift)).tofile(weights)
+    first, _, *rest = pnnx_py.verify(PHASE, param, samples=rand(1, 100, 1)).findings
+    assert "first diverging layer: BinaryOp 'y_" in first
+    assert any("Greater 'above' compares 34 of 187 pairs" in line for line in rest)
+    assert not any("Less" in line for line in rest)
+    assert any("smaller errors start at Convolution" in line for line in rest) == bool(drift)
