@@ -299,7 +299,8 @@ class Sizes:
     def conditions(self) -> list[str]:
         """The assumptions as a reader wants them: Python expressions over the names of the open sizes."""
         summaries = {s: _summary(s, fitting) for s, fitting in self._fitting.items() if not isinstance(s, DataSize)}
-        of_inputs = [a for a in self.assumptions if not a.is_about_data]
+        # What was assumed of a size that is fixed by now has been assumed again of its value.
+        of_inputs = [a for a in self.assumptions if not a.is_about_data and all(s.low < s.high for s in a.symbols)]
         rest = [a for a in of_inputs if len(a.symbols) > 1 or summaries[a.symbols[0]] is None]
         texts = [f" {a.relation} ".join(str(self.readable(side)) for side in _sides(a.left - a.right)) for a in rest]
         stretches = [(size, self.solved(n)) for size, n in self._stretches if self.solved(size) != self.solved(n)]
