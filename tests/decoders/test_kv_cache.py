@@ -132,4 +132,4 @@ def test_without_the_flag_a_short_sample_is_appended_at_its_own_end(form):
         return {"input_ids": np.array([ids]), "attention_mask": np.array([mask]), **old}
 
     runs = feeds([3, 4], [1] * 7, 5), feeds([3], [1, 1, 1, 0, 0], 4), feeds([3], [1] * 4, 9)
-    assert any("--kv-cache" in note for note in check(FORMS[form](), *runs).graph.notes)
+    assert any("--kv-cache" in note for note in check(FORMS[form](), *runs, int8=False).graph.notes)

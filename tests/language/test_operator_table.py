@@ -35,4 +35,4 @@ rule raise_gain
     limits = "`factor` is known only at run time<br>it takes floats<br>it has … factors \\| not one"
     assert f"| com.example.Gain | rule | {limits} |" in rows
     assert {"| Relu | rule |  |", "| HannWindow | function body |  |", "| Upsample | as Resize |  |"} <= set(rows)
-    assert any(row.startswith("| Bernoulli | refused | ncnn has no random numbers") for row in rows)
+    assert any(row.startswith("| StringSplit | refused | ncnn has no strings") for row in rows)

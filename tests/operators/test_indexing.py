@@ -6,6 +6,7 @@ from support.checks import check, check_exactly, layers, run_conversion
 from support.models import model_of, rand
 
 import pnnx_py
+from pnnx_py._sizes.dims import bounds, product
 from pnnx_py._verify.runtimes import run_onnx
 
 STORAGES = pytest.mark.parametrize("storage", [{}, {"use_bf16_storage": True}], ids=["fp32", "bf16"])
@@ -97,7 +98,7 @@ def test_topk_is_stable_at_detector_size(storage):
     masked = np.where(rand(1, 24000) > 2.6, np.float32(np.inf), -np.inf)
     feeds = ({"x": x} for x in (coarse(1, 24000), np.zeros((1, 24000), np.float32), masked))
     conversion = check_exactly(model, *feeds, ncnn_options=storage)
-    assert max(np.prod(blob.shape) for layer in conversion.graph for blob in layer.outputs) < 1000**2
+    assert max(bounds(product(blob.shape))[1] for layer in conversion.graph for blob in layer.outputs) < 1000**2
 
 
 def test_topk_of_an_open_length():

@@ -84,6 +84,6 @@ def test_the_region_to_crop_can_be_an_input():
     check(model, {"x": rand(1, 16, 5, 6), "roi": np.float32([0.1, -0.2, 0.8, 1.1])})
 
 
-def test_scales_that_are_an_input_are_refused():
-    with pytest.raises(pnnx_py.UnsupportedError, match="known at conversion time"):
-        pnnx_py.convert(model_of("(float[1,16,4,4] x, float[4] scales) => (y) { y = Resize(x, , scales) }"))
+def test_scales_may_be_an_input():
+    model = model_of("(float[1,16,4,4] x, float[4] scales) => (y) { y = Resize(x, , scales) }")
+    check(model, *({"x": rand(1, 16, 4, 4), "scales": np.float32([1, 1, *s])} for s in ([2, 3], [1.5, 0.5])))

@@ -1,6 +1,7 @@
 """A seeded part of the rules' examples, converted and run on the other runtimes. `--every-example` runs them all."""
 
 import contextlib
+import copy
 import random
 
 import numpy as np
@@ -58,7 +59,9 @@ def run_example(runtime, example):
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("name", SHARES)
 def test_examples_hold(name, stage, pytestconfig):
-    runtime, tried, faults = runtime_named(name), [], []
+    runtime, tried, faults = copy.copy(runtime_named(name)), [], []
+    # In fp16, these tiles put single elements of any 3×3 convolution of noise 20% off, which would hide a rule's error.
+    runtime.options = runtime.options | {"use_winograd63_convolution": False}
     for example in chosen_examples(name, stage, pytestconfig.getoption("every_example")):
         try:
             tried.append(run_example(runtime, example))

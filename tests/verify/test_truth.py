@@ -18,6 +18,11 @@ def squares():
     return model_of("(float[1,16,4,4] x) => (y) { [square] a = Mul(x, x) b = Sqrt(a) y = Sin(b) }")
 
 
+def gated():
+    """Unlike a square, this product is not protected without samples."""
+    return model_of("(float[1,16,4,4] x) => (y) { r = Relu(x) [gate] a = Mul(x, r) y = Sqrt(a) }")
+
+
 def test_a_model_in_memory_is_verified_against_its_conversion():
     model = squares()
     verdict = pnnx_py.verify(model, pnnx_py.convert(model), samples=[X, -X])
@@ -32,18 +37,18 @@ def test_a_model_in_memory_is_verified_against_its_conversion():
 
 
 def test_files_that_overflow_on_a_phone_are_not_called_verified(tmp_path):
-    model = saved(model_of("(float[1,16,4,4] x) => (y) { [square] a = Mul(x, x) y = Sqrt(a) }"), tmp_path)
+    model = saved(gated(), tmp_path)
     np.save(large := tmp_path / "large.npy", 1000 * X)
     command("convert", model)
     status, text = command("verify", model, "--sample", large)
-    assert status == 0 and "verified" not in text and "unsafe on a phone" in text and "'square_" in text, text
+    assert status == 0 and "verified" not in text and "unsafe on a phone" in text and "'gate_" in text, text
     verdict = pnnx_py.verify(model, samples=large)
     assert verdict.matches and verdict.overflows and not verdict
     assert "verified: " in command("convert", model, "--sample", large, "--verify").text
 
 
 def test_defaults_show_what_a_phone_computes(arm):
-    model, python = model_of("(float[1,16,4,4] x) => (y) { a = Mul(x, x) y = Sqrt(a) }"), os.environ["ARM_PYTHON"]
+    model, python = gated(), os.environ["ARM_PYTHON"]
     verdict = pnnx_py.verify(model, pnnx_py.convert(model), samples=[X, 1000 * X], defaults=True, python=python)
     assert [row.verdict for row in verdict.rows] == ["ok", "MISMATCH"] and "aarch64" in verdict.conclusion
 
