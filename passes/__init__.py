@@ -99,6 +99,7 @@ PASSES = (
     Pass("merge_crops", merge_crops),
     Pass("shrink_constants", shrink_constants),
     Pass("measure_sizes", measure_sizes, required=True),
+    Pass("merge_duplicate_layers", merge_duplicates, required=True),
     Pass("bind_sizes", bind_sizes, required=True),
     Pass("read_integers", read_integers, required=True),
     Pass("place_constants", place_constants, required=True),

@@ -171,7 +171,7 @@ def convert(
         put_channels_first(graph, channels_first)
         if blob_names or keep_names:
             name_blobs(graph, blob_names or {}, keep_names)
-        graph.target = target_for(target, ncnn_version, fp16=fp16, precision=precision, int8=bool(int8))
+        graph.target = target_for(target, ncnn_version, fp16=fp16, precision=precision, int8=bool(int8), steps=kv_cache)
         return graph
 
     def finished(graph: Graph, pipeline: Pipeline, observe: Callable[[str, Graph], object] | None = None) -> Conversion:

@@ -35,7 +35,7 @@ def with_int8(
         return bench.network(graph, fp16=graph.target.fp16)
 
     whole, lab = pipeline._copy(), Lab(bench.samples, build, progress or (lambda _: None)) if bench else None
-    whole.insert(_LOWER, before="bind_sizes")
+    whole.insert(_LOWER, before="merge_duplicate_layers")
     whole.insert(Pass("quantise", lambda graph: quantise(graph, wishes, lab)), before=_LOWER.name)
     return whole
 
@@ -47,6 +47,6 @@ def with_own_scales(pipeline: Pipeline, graph: Graph) -> Pipeline:
     from .._quantise.imported import adopt_scales
 
     graph.target, pipeline = dataclasses.replace(graph.target, int8=True), pipeline._copy()
-    pipeline.insert(_LOWER, before="bind_sizes")
+    pipeline.insert(_LOWER, before="merge_duplicate_layers")
     pipeline.insert(adopt_scales, before=_LOWER.name)
     return pipeline

@@ -25,6 +25,7 @@ class Target:
     fp16: bool = False  # weights are stored in half precision
     int8: bool = False  # layers that gain from it will be quantised
     fp32: bool = False  # every layer computes in fp32, whatever the app's options are
+    steps: bool = False  # most runs take a single token
 
     def __post_init__(self) -> None:
         if self.device not in (None, *DEVICES):

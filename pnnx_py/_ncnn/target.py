@@ -45,11 +45,17 @@ class Release(Target):
 
 
 def target_for(
-    device: str | None, release: int | None, *, fp16: bool, precision: str = "auto", int8: bool = False
+    device: str | None,
+    release: int | None,
+    *,
+    fp16: bool,
+    precision: str = "auto",
+    int8: bool = False,
+    steps: bool = False,
 ) -> Target:
     if precision not in PRECISIONS:
         raise OptionError(f"the precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
     if int8 and precision == "fp32":
         raise OptionError("--precision fp32 leaves no layer to quantise; give it or --int8, not both")
-    facts: dict[str, Any] = {"device": device, "fp16": fp16, "int8": int8, "fp32": precision == "fp32"}
+    facts: dict[str, Any] = {"device": device, "fp16": fp16, "int8": int8, "fp32": precision == "fp32", "steps": steps}
     return Target(**facts) if release is None else Release(release=release, **facts)

@@ -36,7 +36,7 @@ def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_
     pipeline.insert(find_chunk, before="slice_early" if "slice_early" in pipeline.names else "decompose")
     pipeline.insert(add_state, after="layout")
     pipeline.insert(use_layer_cache, after="lower")
-    pipeline.insert(_TUNE, before="bind_sizes")
+    pipeline.insert(_TUNE, before="merge_duplicate_layers")
     return pipeline
 
 

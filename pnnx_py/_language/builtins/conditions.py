@@ -38,3 +38,9 @@ def target_since(builder: Builder, release: int) -> bool:
 def target_fp16(builder: Builder) -> bool:
     """Whether the weights will be stored in half precision."""
     return builder.graph.target.fp16
+
+
+@building
+def target_steps(builder: Builder) -> bool:
+    """Whether most runs take a single token, as a decoder's do under --kv-cache."""
+    return builder.graph.target.steps

@@ -24,7 +24,8 @@ from ..._rewrite import pattern as terms
 from ..._rewrite.rule import Rule
 from ..._sizes.dims import Sym, substitute
 
-_OWN_KEYS = ("live", "outputs", "expect", "read_by", "because", "for_device", "for_release", "exact")
+_TARGET_KEYS = ("for_device", "for_release", "for_int8", "for_steps")
+_OWN_KEYS = ("live", "outputs", "expect", "read_by", "because", "exact", *_TARGET_KEYS)
 _MOST_POINTS = 2000
 
 
@@ -48,7 +49,8 @@ class Example:
         self._random = np.random.default_rng(0)
         self._built: dict[Any, Any] = {}
         self.values = self._evaluate(clauses)
-        self.graph.target = target_for(self.values.get("for_device"), self.values.get("for_release"), fp16=False)
+        device, release, int8, steps = map(self.values.get, _TARGET_KEYS)
+        self.graph.target = target_for(device, release, fp16=False, int8=bool(int8), steps=bool(steps))
         with self.graph.deriving():
             self.root: Operator = self._operand(rule.pattern.root).producer
             if self.values.get("exact"):
