@@ -39,7 +39,7 @@ _RATES = {
 CPUS = tuple(_RATES)
 _SHIFT = {"x86": 0.25, "arm": 0.5}  # for each input, where a zero point needs a layer of its own
 _SHIFT_SHARE = 0.2  # the most of a layer's gain that goes on that
-_WORTHWHILE = 0.95  # a smaller gain is within the table's error
+_TIE = 0.05  # a smaller gain or loss is within the table's error
 _LARGE = 1 << 16  # weights, from which a table or a product of one row is quantised for its size
 _NARROW = 16  # a table's row pays 8 bytes for its scale
 
@@ -47,7 +47,7 @@ _NARROW = 16  # a table's row pays 8 bytes for its scale
 class Cost(NamedTuple):
     """Shares of the time that all sites take in float."""
 
-    gain: float  # on the device that gains least; 0 unless it is worth quantising
+    gain: float  # the mean over the devices; 0 if none gains, or one loses
     affords_shift: bool
 
 
@@ -62,8 +62,8 @@ def costs_of(sites: list[Site], sizes: Mapping[str, int], target: Target) -> dic
     all_weights, costs = sum(site.weights.size for site in sites), {}
     for site, (kind, (_, inputs, *_)) in work.items():
         in_float, in_int8 = times[site].T
-        gains = np.where(in_int8 < _WORTHWHILE * in_float, in_float - in_int8, 0) * (not isinstance(site, Table))
-        gain = float((gains / whole).min())
+        gains = np.where(in_int8 < (1 - _TIE) * in_float, in_float - in_int8, 0) * (not isinstance(site, Table))
+        gain = float((gains / whole).mean()) if (in_int8 <= (1 + _TIE) * in_float).all() else 0.0
         if kind == "row" and site.weights.size >= _LARGE and site.weights.shape[1] >= _NARROW:
             gain = max(gain, site.weights.size / all_weights / 2)
         shifts = np.array([_SHIFT[device] * inputs for device in devices])

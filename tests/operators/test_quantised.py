@@ -7,10 +7,12 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 from onnxruntime import quantization as quantiser
+from support import int8
 from support.checks import assert_computes, check, check_exactly, layers, run_conversion
 from support.models import model_of, rand, saved
 
 import pnnx_py
+from pnnx_py._verify.noise import Noise
 from pnnx_py._verify.runtimes import run_onnx
 
 FORMS = {
@@ -40,20 +42,20 @@ def network(activation="Relu(a)", **bounds):
 
 
 class Samples(quantiser.CalibrationDataReader):
-    def __init__(self):
-        self.feeds = ({"x": rand(*X.shape, seed=seed)} for seed in range(16))
+    def __init__(self, feeds):
+        self.feeds = iter(feeds or [{"x": rand(*X.shape, seed=seed)} for seed in range(16)])
 
     def get_next(self):
         return next(self.feeds, None)
 
 
-def quantised(model, form, folder):
+def quantised(model, form, folder, feeds=None):
     logging.disable(logging.WARNING)
     try:
         if FORMS[form] is None:
             quantiser.quantize_dynamic(saved(model, folder), folder / "q.onnx", weight_type=quantiser.QuantType.QUInt8)
         else:
-            quantiser.quantize_static(saved(model, folder), folder / "q.onnx", Samples(), **FORMS[form])
+            quantiser.quantize_static(saved(model, folder), folder / "q.onnx", Samples(feeds), **FORMS[form])
     finally:
         logging.disable(logging.NOTSET)
     return folder / "q.onnx"
@@ -63,6 +65,13 @@ def assert_as_close_as_the_file(conversion, model, file):
     want, theirs = (run_onnx(source, {"x": X})[0] for source in (model.SerializeToString(), file))
     (ours,) = run_conversion(conversion, [X], [want.shape])
     assert np.linalg.norm(ours - want) < 1.25 * np.linalg.norm(theirs - want)
+
+
+def error_of_file(file, model, feeds):
+    noise = Noise()
+    for feed in feeds:
+        noise.add(run_onnx(file, feed), run_onnx(model.SerializeToString(), feed))
+    return noise.error
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -118,3 +127,19 @@ def test_scales_that_do_not_fit_their_weight_are_named():
     text = "(float[4,16] x) => (y) { v = DequantizeLinear(w, s) y = Add(x, v) }"
     with pytest.raises(pnnx_py.PnnxError, match=r"shape \[5\] do not fit the weight \[4, 16\]"):
         pnnx_py.convert(model_of(text, w=np.ones((4, 16), np.int8), s=np.ones(5)))
+
+
+@pytest.mark.parametrize("form", ["qdq", "qdq_signed", "qdq_symmetric", "operators"])
+def test_convolutions_that_gain_become_int8_on_the_files_scales(form, tmp_path):
+    file = quantised(model := int8.cnn(), form, tmp_path, int8.images(16))
+    conversion, feeds = pnnx_py.convert(file, target="x86"), int8.images(4, start=50)
+    assert len(int8.in_int8(conversion)) >= 3
+    assert int8.error_of(conversion, model, feeds) < 1.1 * error_of_file(file, model, feeds)
+    assert "int8" not in pnnx_py.convert(file, target="x86", int8=False).manifest
+
+
+def test_dynamically_quantised_products_become_int8(tmp_path):
+    file = quantised(model := int8.encoder(), "dynamic", tmp_path)
+    conversion, feeds = pnnx_py.convert(file), int8.sentences(4)
+    assert len(int8.in_int8(conversion)) == 3
+    assert int8.error_of(conversion, model, feeds) < 1.1 * error_of_file(file, model, feeds)

@@ -5,8 +5,6 @@ import pytest
 from support.checks import check, layers
 from support.models import model_of, rand
 
-import pnnx_py
-
 ORIGINS = ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
 
 

@@ -35,7 +35,8 @@ def cnn(size=12, **weights):
 
 def encoder():
     text = """(int64[n] ids) => (y) {
-        rows = Gather(table, ids)  up = MatMul(rows, wa)  biased = Add(up, bias)  t = Tanh(biased)  y = MatMul(t, wb)
+        rows = Gather(table, ids)  bent = Tanh(rows)
+        up = MatMul(bent, wa)  biased = Add(up, bias)  t = Tanh(biased)  y = MatMul(t, wb)
     }"""
     table = rand(600, 128) * np.logspace(-2, 0, 600, dtype=np.float32)[:, None]
     return named(model_of(text, table=table, wa=weight(256, 128).T, bias=rand(256) / 100, wb=weight(160, 256).T))
