@@ -34,8 +34,8 @@ OPEN_SIZE, CONVERSIONS = 64, 3
 Figures = dict[str, float]
 
 
-def sample_inputs(model: Path) -> dict[str, np.ndarray]:
-    graph, random, feeds = onnx.load(model, load_external_data=False).graph, np.random.default_rng(0), {}
+def sample_inputs(model: Path, seed: int = 0) -> dict[str, np.ndarray]:
+    graph, random, feeds = onnx.load(model, load_external_data=False).graph, np.random.default_rng(seed), {}
     weights = {tensor.name for tensor in graph.initializer}
     for value in (value for value in graph.input if value.name not in weights):
         tensor = value.type.tensor_type
