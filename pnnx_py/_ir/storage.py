@@ -86,7 +86,7 @@ class _Store:
             self.spilled = self._map(self.spill_file)
         order = np.argsort(array.strides, kind="stable")[::-1]  # as it lies in memory, so that nothing is copied
         start, in_order = self.spill_file.tell(), np.ascontiguousarray(array.transpose(order))
-        self.spill_file.write(in_order.data)
+        self.spill_file.write(in_order.reshape(-1).view(np.uint8).data)  # a buffer cannot describe int4 or float8
         self.spill_file.flush()
         return np.ndarray(in_order.shape, array.dtype, self.spilled, start).transpose(np.argsort(order))
 

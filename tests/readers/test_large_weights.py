@@ -37,6 +37,8 @@ def test_spilled_weights_give_the_same_bytes(tmp_path, monkeypatch):
     turned = rand(64, 32, 64).transpose(1, 2, 0)
     spilled = storage.store.keep(turned)
     assert np.array_equal(spilled, turned) and not np.shares_memory(spilled, turned)
+    codes = turned.repeat(2, 0).astype(onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.INT4))
+    assert np.array_equal(storage.store.keep(codes), codes)
 
 
 @pytest.mark.parametrize("kept", [0.7, 0.999])
