@@ -17,8 +17,9 @@ def own_request(site: Convolution, cost: Cost) -> Params | str:
     """The parameters that make the layer round as the model does, or why it stays in float."""
     if not (span := _range_of(site.layer.operands[0])):
         return "no range"
+    filler = site.layer.params["pad_value"] * site.is_padded  # of a Pad that the layer has taken in
+    low, high = min(span[0], filler), max(span[1], filler)
     # ncnn has 255 codes to the model's 256, so the step grows a little.
-    low, high = span
     zero = float(np.rint(-TOP_CODE * (high + low) / (high - low)))
     step = max(high / max(TOP_CODE - zero, 1), -low / max(TOP_CODE + zero, 1))
     if zero and not (site.can_shift and (site.shifts_freely or cost.affords_shift)):

@@ -83,10 +83,19 @@ def test_rounding_vanishes(form, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["qdq", "operators"])
-@pytest.mark.parametrize(("low", "high"), [(0.0, 6.0), (0.0, 1.0), (-1.0, 1.0), (-0.5, 99.0), (-99.0, 2.0)])
+@pytest.mark.parametrize(
+    ("low", "high"), [(0.0, 6.0), (0.0, 1.0), (-1.0, 1.0), (-0.5, 99.0), (-99.0, 2.0), (0.0, 0.7), (-0.3, 0.3)]
+)
 def test_a_dropped_clip_still_clips(form, low, high, tmp_path):
     model = network("Clip(a, low, high)", low=low, high=high)
     assert_as_close_as_the_file(pnnx_py.convert(file := quantised(model, form, tmp_path)), model, file)
+
+
+@pytest.mark.parametrize("name", ["/act/Clip_output_0", "clamp_1"])
+def test_a_dropped_clip_is_known_by_its_name(name, tmp_path):
+    model = network("Clip(a, low, high)", low=-99.0, high=0.77)
+    model.graph.node[1].output[0] = model.graph.node[2].input[0] = name
+    assert_as_close_as_the_file(pnnx_py.convert(file := quantised(model, "qdq", tmp_path)), model, file)
 
 
 def test_codes_that_are_an_output_are_exact(tmp_path):
@@ -143,3 +152,32 @@ def test_dynamically_quantised_products_become_int8(tmp_path):
     conversion, feeds = pnnx_py.convert(file), int8.sentences(4)
     assert len(int8.in_int8(conversion)) == 3
     assert int8.error_of(conversion, model, feeds) < 1.1 * error_of_file(file, model, feeds)
+
+
+def test_a_padding_outside_the_inputs_range_is_not_clipped(tmp_path):
+    text = """(float[1,64,12,12] x) => (y) {
+        a = Conv(x, v)  r = Relu(a)  p = Pad(r, pads, filler)  y = Conv<strides=[2,2]>(p, w) }"""
+    weights = {"v": int8.weight(64, 64, 1, 1), "w": int8.weight(64, 64, 3, 3)}
+    model = model_of(text, pads=[0, 0, 1, 0, 0, 0, 2, 1], filler=-1.5, **weights)
+    file, feeds = quantised(model, "qdq", tmp_path, int8.images(16)), int8.images(4, start=50)
+    conversion = pnnx_py.convert(file, target="x86")
+    assert int8.in_int8(conversion)
+    assert int8.error_of(conversion, model, feeds) < 1.1 * error_of_file(file, model, feeds)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_8_bit_weights_alone_do_not_round_the_input(packed):
+    codes = np.random.default_rng(0).integers(1, 256, (256, 128), np.uint8)
+    text = "(float[40,128] x) => (y) { v = DequantizeLinear(w, s, z) y = Gemm<transB=1>(x, v) }"
+    model = model_of(text, w=codes, s=0.01, z=np.uint8(128))
+    if packed:
+        text = (
+            "(float[40,128] x) => (y) { y = com.microsoft.MatMulNBits<K=128, N=256, bits=8, block_size=128>(x, w, s) }"
+        )
+        model = model_of(text, w=codes[:, None], s=np.full(256, 0.01))
+        model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    feed = {"x": rand(40, 128)}
+    conversion = pnnx_py.convert(model)
+    assert_computes(conversion, feed.values(), [feed["x"] @ (codes.T.astype(np.float32) - 128) / 100])
+    assert "only --int8" in conversion.graph.notes[0]
+    assert int8.error_of(asked := pnnx_py.convert(model, int8=True), model, [feed]) < 0.02 and int8.in_int8(asked)

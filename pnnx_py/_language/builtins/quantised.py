@@ -1,6 +1,7 @@
 """Quantised models: their codes and weights."""
 
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,6 +31,12 @@ def code_range(q: Operand) -> tuple[float, float]:
     """The lowest and the highest code of a result of `torch.quantize`."""
     params = q.producer.params if q.producer else {}
     return params["low"], params["high"]
+
+
+@define_function
+def is_named_for_clip(x: Operand) -> bool:
+    """Whether its name, past any scopes, is one that exporters give to the result of a Clip."""
+    return bool(re.search("clip|clamp|hardtanh", x.name.rpartition("/")[2], re.IGNORECASE))
 
 
 @define_function

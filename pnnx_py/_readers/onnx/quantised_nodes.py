@@ -15,12 +15,32 @@ _ON_CODES = _types("onnx", "ConvInteger MatMulInteger QLinearConv QLinearMatMul"
     "DynamicQuantizeMatMul GatherBlockQuantized MatMulBnb4 MatMulIntegerToFloat MatMulNBits QAttention "
     "QEmbedLayerNormalization QGemm",
 )
+_ROUNDS_INPUT = 4  # MatMulNBits's accuracy level
 
 
 def mark_quantised_nodes(graph: Graph) -> None:
     if not graph.types.isdisjoint(_DEQUANTISERS | _ON_CODES):
         for node in graph:
             node.quantised = _is_quantised(node)
+        finer = [node for node in graph if node.quantised and _is_finer_than_int8(node)]
+        for node in finer:
+            node.quantised = False
+        if finer:
+            graph.notes.append(
+                f"{len(finer)} product(s) have 8-bit weights but float inputs; only --int8 makes them int8 layers, "
+                "which are smaller and faster but also round their inputs"
+            )
+
+
+def _is_finer_than_int8(node: Operator) -> bool:
+    """Rounding a product's input is lost in the error of 4-bit weights, but is several times that of 8-bit ones."""
+    if node.type == "com.microsoft.MatMulNBits":
+        return node.params.get("bits") == 8 and node.params.get("accuracy_level") != _ROUNDS_INPUT
+    if node.type not in _PRODUCTS or node.type == "onnx.Conv":
+        return False
+    factors = [_unmoved(x).producer for x in node.operands[:2] if _is_decoded(x)]
+    codes = factors[0].operands[0].value if len(factors) == 1 and factors[0] else None
+    return codes is not None and codes.dtype.name in ("int8", "uint8")
 
 
 def _is_quantised(node: Operator) -> bool:
