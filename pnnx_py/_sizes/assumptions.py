@@ -214,7 +214,10 @@ class Sizes:
             return []
         fitting = {s: int(column.flat[n]) for s, column, n in zip(new.symbols, columns, np.argwhere(fits)[0])}
         rests = [{other: size for other, size in fitting.items() if other != symbol} for symbol in fitting]
-        parts = [Assumption(respelled(new.left, rest), "==", respelled(new.right, rest)) for rest in rests]
+        try:
+            parts = [Assumption(respelled(new.left, rest), "==", respelled(new.right, rest)) for rest in rests]
+        except ZeroDivisionError:  # the smallest sizes may make a divisor such as `n//128` zero
+            return []
         for sizes in (grid, self.points):
             if np.any(new.holds(sizes) != functools.reduce(np.logical_and, (part.holds(sizes) for part in parts))):
                 return []
