@@ -1,7 +1,7 @@
 """`pnnx-py MODEL key=value...`: pnnx's own command line, with pnnx's defaults."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,13 +34,18 @@ _REFUSED = {
     "moduleop": "it keeps a TorchScript module whole. A plug-in can make a custom layer of a pattern instead",
 }
 _SKIPPED_PASSES = {"0": ("fuse", "fold"), "1": ("fold",), "2": ()}
-_TYPES = DTYPES | {"bf16": DTYPES["f32"]}
+_TYPES = DTYPES | {"bf16": DTYPES["f32"]} | dict.fromkeys(("c32", "c64", "c128"), np.dtype("complex64"))
 _SHAPE = r"\[(\d{1,10}(?:,\d{1,10})*)?\]([a-z]\w*)?"
 
 
 class Sample(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any] | None
+
+
+def _sample(shape: Iterable[int], dtype: np.dtype[Any] | None) -> Sample:
+    """A complex input has its parts along a last axis."""
+    return Sample((*shape, 2) if dtype and dtype.kind == "c" else tuple(shape), dtype)
 
 
 @click.command(options_metavar="")
@@ -84,7 +89,8 @@ def pnnx_form(context: click.Context, words: tuple[str, ...]) -> None:
         except UnsupportedError as error:
             error.advice += "\nFlags go with `pnnx-py convert MODEL`, which can also convert a part of the model."
             raise
-        function = pnnx_function(conversion.graph, conversion.manifest, [sample.shape for sample in first or second])
+        drawn, complex_ = [sample.shape for sample in first or second], getattr(source, "complex", ())
+        function = pnnx_function(conversion.graph, conversion.manifest, drawn, complex_)
         write_together(files := ncnn_files(conversion, param, weights, manifest, script, functions=[function]) | files)
     conversion.graph.notes += [f"{key} has no effect: {why}" for key, why in _NOTED.items() if key in given]
     click.echo(summary(conversion, [path for path in files if path != NOWHERE]))
@@ -128,7 +134,7 @@ def _samples(given: Mapping[str, str], number: str) -> list[Sample]:
     found = re.findall(_SHAPE, text)
     if not re.fullmatch(f"({_SHAPE},?)*", text) or any(type_ and type_ not in _TYPES for _, type_ in found):
         raise click.UsageError(f"expected inputshape{number}=[1,3,224,224]f32,[1,77]i64 or the like, found {text!r}")
-    return [Sample(tuple(int(size) for size in sizes.split(",") if size), _TYPES.get(type_)) for sizes, type_ in found]
+    return [_sample((int(size) for size in sizes.split(",") if size), _TYPES.get(type_)) for sizes, type_ in found]
 
 
 def _sample_in(path: Path) -> Sample:
@@ -136,7 +142,7 @@ def _sample_in(path: Path) -> Sample:
         array = np.lib.format.open_memmap(path, "r")
     except (OSError, ValueError) as error:
         raise OptionError(f"cannot read {path} as a .npy file: {getattr(error, 'strerror', error)}") from error
-    return Sample(array.shape, array.dtype)
+    return _sample(array.shape, array.dtype)
 
 
 def _shapes(first: Sequence[Sample], second: Sequence[Sample]) -> dict[Any, list[int | str]]:
@@ -160,5 +166,5 @@ def _check_inputs(graph: Graph, samples: Sequence[Sample]) -> None:
     if 0 < len(samples) < len(names):
         raise OptionError(f"there are {len(samples)} shape(s), but the model has the inputs {listing(names)}")
     for name, port, sample in zip(names, graph.inputs, samples):
-        if sample.dtype and computing_dtype(sample.dtype) != port.outputs[0].dtype:
+        if sample.dtype and computing_dtype(np.zeros(0, sample.dtype).real.dtype) != port.outputs[0].dtype:
             raise OptionError(f"the input {name!r} is {port.outputs[0].dtype} in the model, not {sample.dtype}")

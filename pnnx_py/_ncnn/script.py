@@ -43,13 +43,20 @@ def usage_script(graph: Graph, manifest: dict[str, Any], param: str, bin: str, *
     )
 
 
-def pnnx_function(graph: Graph, manifest: dict[str, Any], shapes: Sequence[Sequence[int]]) -> str:
-    """What callers of pnnx's script expect of it. Without `shapes`, open sizes take their sample values."""
+def pnnx_function(
+    graph: Graph, manifest: dict[str, Any], shapes: Sequence[Sequence[int]], complex_: Sequence[str]
+) -> str:
+    """What callers of pnnx's script expect of it. Without `shapes`, open sizes take their sample values.
+
+    `complex_` names the tensors whose last axis holds a real and an imaginary part.
+    """
     sizes, draws = manifest["sample_sizes"][0], []
     for n, (entry, port) in enumerate(zip(manifest["inputs"], users_ports(graph.inputs))):
         shape = list(shapes[n]) if shapes else [sizes.get(dim, dim) for dim in entry["shape"]]
         draws.append(_DRAWS[port.outputs[0].dtype.kind].format(shape))
-    return template("pnnx.py.in").substitute(draws=", ".join(draws))
+    places = [n for n, entry in enumerate(manifest["outputs"]) if entry["name"] in complex_]
+    joins = "".join(f"\n    outputs[{n}] = torch.view_as_complex(outputs[{n}].contiguous())" for n in places)
+    return template("pnnx.py.in").substitute(draws=", ".join(draws), joins=joins)
 
 
 def _decoder(graph: Graph, manifest: dict[str, Any]) -> str:

@@ -84,7 +84,7 @@ def test_a_pnnx_param_is_converted_and_left_alone(model, tmp_path):
         ("fp16", 2, "expected KEY=VALUE"),
         ("fp16=yes", 2, "fp16 must be 0 or 1"),
         ("inputshape=1,16,8,8", 2, r"expected inputshape=[1,3,224,224]f32"),
-        ("inputshape=[1,16,8,8]c64", 2, "expected inputshape="),
+        ("inputshape=[1,16,8,8]x64", 2, "expected inputshape="),
         ("inputshape=[1] input=a.npy", 2, "either inputshape or input"),
         (f"{SHAPES} inputshape2=[1,16,8]", 2, "the same numbers of inputs and of axes"),
         ("inputshape=[1,16,8,8]", 1, "the model has the inputs 'image', 'shift'"),

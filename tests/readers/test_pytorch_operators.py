@@ -35,6 +35,28 @@ def with_states(x, lstm):
     return y, h, c
 
 
+def write_at_no_index(x):
+    y = x * 2
+    y[torch.tensor([], dtype=torch.int64)] = 7.0
+    return [y]
+
+
+def bits(x):
+    n = (x * 50).int()
+    return [n & 5, n | 6, n ^ n.flip(1), n << 2, n >> 3, (x > 0) & (x < 1)]
+
+
+def spectral_filter(x):
+    spectrum = torch.fft.rfft2(x, norm="ortho")
+    return [torch.fft.irfft2(spectrum * spectrum.abs(), x.shape[-2:], norm="ortho")]
+
+
+def transforms(x):
+    fft = torch.fft
+    spectra = [fft.fft(x, 9), fft.ifftn(x, [4, 20], [2, 1]), fft.ihfft(x, dim=1, norm="forward"), fft.fft2(fft.fft(x))]
+    return [*map(torch.view_as_real, (z.resolve_conj() for z in spectra)), fft.hfftn(x, dim=[2, 1]), fft.fftshift(x)]
+
+
 # The results, the input's shape, and a layer with weights.
 CASES = {
     "adaptive pooling": (
@@ -46,6 +68,26 @@ CASES = {
         lambda x: [F.adaptive_avg_pool3d(x, (2, 5, 3)), F.adaptive_max_pool1d(x.flatten(2), 7)],
         [1, 16, 3, "n", 4],
         None,
+    ),
+    "adaptive pooling with indices": (
+        lambda x: [*F.adaptive_max_pool2d(x.floor(), (3, 4), True), *F.adaptive_max_pool1d(x[:, 0], 5, True)],
+        ["n", 16, 7, 11],
+        None,
+    ),
+    "a divisor for the average": (
+        lambda x: [F.avg_pool2d(x, (3, 2), 2, 1, ceil, divisor_override=5) for ceil in (False, True)],
+        [1, 16, "n", 9],
+        None,
+    ),
+    "exact nearest upsampling": (
+        lambda x: [F.interpolate(x, *how, mode="nearest-exact") for how in ([(7, 20)], [None, 2], [None, (2, 1.7)])],
+        [1, 16, "n", 9],
+        None,
+    ),
+    "instance norm without weights": (
+        lambda x, norm: [F.instance_norm(x), norm(x)],
+        [1, 16, "n", 9],
+        lambda: nn.InstanceNorm2d(16, track_running_stats=True),
     ),
     "default strides": (
         lambda x: [F.avg_pool2d(x, 3), F.max_pool2d(x, 2), F.avg_pool1d(x[0], 2)],
@@ -69,6 +111,11 @@ CASES = {
         None,
     ),
     "writes to views": (write_to_views, [1, 16, "n"], None),
+    "a write at no index": (write_at_no_index, [16, "n"], None),
+    "bits of signed integers": (bits, [1, 16, "n"], None),
+    "products and factorials": (lambda x: [x.cumprod(1), x.cumprod(-1), (x * 4).lgamma(), +x], [1, 16, "n"], None),
+    "a filter on the spectrum": (spectral_filter, [1, 16, "n", 10], None),
+    "Fourier transforms": (transforms, [1, 16, "n"], None),
     "STFT": (
         lambda x: [torch.stft(x, 8, 2, 6, torch.hann_window(6), normalized=True, return_complex=True).abs()],
         [1, "n"],

@@ -62,3 +62,62 @@ def test_a_module_is_converted_for_inference_and_left_as_it_was():
     assert any("training mode" in note for note in conversion.graph.notes)
     x = torch.randn(1, 3, 33, 15)
     assert_computes(conversion, [x.numpy()], [y.detach() for y in model.eval()(x).values()])
+
+
+class Turn(nn.Module):
+    def forward(self, z):
+        return z * (1 - 2j), z.abs()
+
+
+def test_complex_tensors_have_their_parts_along_a_last_axis(tmp_path):
+    torch.manual_seed(0)
+    z = torch.rand(16, 5, dtype=torch.complex64)
+    torch.jit.trace(Turn(), z).save(path := tmp_path / "model.pt")
+    assert "'z' is complex" in command(path, "inputshape=[16,5]c64").text
+    torch.testing.assert_close(runpy.run_path(tmp_path / "model_ncnn.py")["test_inference"](), Turn()(z))
+    assert "verified: matches PyTorch" in command("verify", path).text
+
+    want = [torch.view_as_real(z * (1 - 2j)), z.abs()]
+    for conversion in (
+        pnnx_py.convert(path),
+        pnnx_py.convert(Turn(), example_inputs=z),
+        pnnx_py.convert(torch.export.export(Turn(), (z,))),
+    ):
+        assert_computes(conversion, [torch.view_as_real(z).numpy()], want)
+
+
+class Nested(nn.Module):
+    def forward(self, pair, named):
+        return pair[0] - pair[1] * named["scale"]
+
+
+def test_a_trace_that_takes_lists_and_dicts(tmp_path):
+    a, b, c = torch.rand(16, 3), torch.rand(16, 3), torch.rand(3)
+    torch.jit.trace(Nested(), ([a, b], {"scale": c})).save(path := tmp_path / "model.pt")
+    conversion = pnnx_py.convert(path)
+    assert [port["name"] for port in conversion.manifest["inputs"]] == ["pair_0", "pair_1", "named_scale"]
+    assert_computes(conversion, [a.numpy(), b.numpy(), c.numpy()], [a - b * c])
+
+
+class Regroup(nn.Module):
+    def forward(self, x, y):
+        return x.reshape(x.size(0) // 128, y.size(1), -1) * 2
+
+
+def test_a_divisor_that_small_sizes_make_zero(tmp_path):
+    x, y = torch.rand(256), torch.rand(3, 16)
+    torch.jit.trace(Regroup(), (x, y)).save(path := tmp_path / "model.pt")
+    conversion = pnnx_py.convert(path, input_shapes={"x": ["n"], "y": [3, "m"]})
+    assert_computes(conversion, [x.numpy(), y.numpy()], [Regroup()(x, y)])
+
+
+class Echo(nn.Module):
+    def forward(self, x):
+        y = x + 1
+        return {"same": x, "add": y * 2, "y": y, "again": y}
+
+
+def test_outputs_that_repeat_a_tensor_or_a_name():
+    x = torch.rand(16, 3)
+    for model in (Echo(), torch.export.export(Echo(), (x,)), torch.jit.trace(Echo(), x, strict=False)):
+        assert_computes(pnnx_py.convert(model, example_inputs=x), [x.numpy()], list(Echo()(x).values()))

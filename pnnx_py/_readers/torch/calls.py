@@ -51,8 +51,20 @@ def parameter_names(model: Any) -> list[str]:
     return [parameter.name for parameter in parameters if parameter.kind <= parameter.POSITIONAL_OR_KEYWORD]
 
 
+def input_name(path: Sequence[Any], names: Sequence[str]) -> str:
+    """For the path to a tensor from the positional arguments, which have the `names`, or from the keywords."""
+    first, *rest = map(_word, path)
+    if first.isdecimal():
+        first = names[int(first)] if int(first) < len(names) else f"in{first}"
+    return "_".join([first, *rest])
+
+
+def _as_real(x: Any) -> Any:
+    return torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+
+
 class Flat(torch.nn.Module):  # type: ignore[misc]
-    """Arguments that are no tensors stay as the example has them."""
+    """Arguments that are no tensors stay as the example has them. A complex tensor has its parts along a last axis."""
 
     def __init__(self, model: Any, args: Sequence[Any], kwargs: Mapping[str, Any], names: Sequence[str]) -> None:
         super().__init__()
@@ -62,19 +74,17 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         self._places = [n for n, leaf in enumerate(self._leaves) if isinstance(leaf, torch.Tensor)]
         if not self._places:
             raise OptionError("example_inputs holds no tensor; give a tensor, a tuple of them, or a dict of keywords")
-        self.example = [self._leaves[n].detach().cpu() for n in self._places]
-        arguments = {str(n): name for n, name in enumerate(names)}
-        paths = (list(map(_word, found[n][0][1:])) for n in self._places)
-        self.input_names = [
-            "_".join([arguments.get(first, f"in{first}") if first.isdecimal() else first, *rest])
-            for first, *rest in paths
-        ]
+        self.example = [_as_real(self._leaves[n].detach().cpu()) for n in self._places]
+        self.input_names = [input_name(found[n][0][1:], names) for n in self._places]
+        self.complex = [name for name, n in zip(self.input_names, self._places) if self._leaves[n].is_complex()]
 
     def forward(self, *tensors: Any) -> tuple[Any, ...]:
-        return tuple(leaf for _, leaf in self._results(tensors) if isinstance(leaf, torch.Tensor))
+        return tuple(_as_real(leaf) for _, leaf in self._results(tensors) if isinstance(leaf, torch.Tensor))
 
     def _results(self, tensors: Sequence[Any]) -> Any:
-        given = dict(zip(self._places, tensors))
+        given = {
+            n: torch.view_as_complex(x) if self._leaves[n].is_complex() else x for n, x in zip(self._places, tensors)
+        }
         args, kwargs = pytree.tree_unflatten([given.get(n, leaf) for n, leaf in enumerate(self._leaves)], self._nesting)
         return pytree.tree_leaves_with_path(self.model(*args, **kwargs))
 
@@ -90,11 +100,13 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
                 while name in (*self.input_names, *names) or not name:
                     name += "_out"
                 names.append(name)
+                self.complex += [name] * leaf.is_complex()
             elif leaf is not None:
                 notes.append(f"a result of the type {type(leaf).__name__} is left out, since it is no tensor")
         tensors = (*self.example, *(leaf for _, leaf in results if isinstance(leaf, torch.Tensor)))
-        if any(tensor.is_complex() or tensor.is_quantized for tensor in tensors):
-            raise ModelError("ncnn takes and gives only real numbers; have the model call view_as_real or dequantize")
+        if any(tensor.is_quantized for tensor in tensors):
+            raise ModelError("ncnn neither takes nor gives quantised tensors; have the model call dequantize")
+        notes += [f"{name!r} is complex: its last axis holds the real and the imaginary part" for name in self.complex]
         if not names:
             raise ModelError("the model returns no tensor; return tensors, or tuples, lists or dicts of them")
         return names

@@ -3,33 +3,23 @@
 Each makes its result with `torch.complex`, and the next takes that apart again, so none is left in the end.
 """
 
+import functools
 import math
 from typing import Any
 
 import torch
 from torch.nn import functional as F
 
-from .decompositions import Decomposition, Tensor, decomposes
+from .decompositions import Decomposition, Ints, Tensor, along, decomposes
 
 ON_COMPLEX: dict[str, Decomposition] = {}  # for calls with a complex argument
 # These do the same to both parts of their first argument.
 PARTWISE = {
     f"aten::{name}"
     for name in (
-        *(
-            "clone",
-            "contiguous",
-            "detach",
-            "expand",
-            "flatten",
-            "flip",
-            "index_select",
-            "mean",
-            "narrow",
-            "neg",
-            "permute",
-        ),
-        *("reshape", "roll", "select", "slice", "squeeze", "sum", "t", "transpose", "unflatten", "unsqueeze", "view"),
+        *("clone", "contiguous", "detach", "expand", "fft_fftshift", "fft_ifftshift", "flatten", "flip"),
+        *("index_select", "mean", "narrow", "neg", "permute", "reshape", "resolve_conj", "roll", "select", "slice"),
+        *("squeeze", "sum", "t", "transpose", "unflatten", "unsqueeze", "view"),
     )
 }
 
@@ -88,6 +78,69 @@ def _waves(bins: int, n: int) -> tuple[Tensor, Tensor]:
     """The cosines and sines of a transform of length n, as `[bins, 1, n]`."""
     angles = (torch.arange(bins)[:, None, None] * torch.arange(n) % n).float() * (2 * math.pi / n)
     return angles.cos(), angles.sin()
+
+
+def _fourier(x: Tensor, n: Any, dim: int, norm: str | None, *, inverse: bool, halved: str = "") -> Tensor:
+    """A product with a matrix. The "input" or the "output" may be `halved`: the other is real, so it is symmetric."""
+    parts = [part.float().transpose(dim, -1) for part in ((x.real, x.imag) if x.is_complex() else (x,))]
+    if n is None or (isinstance(n, int) and n == -1):
+        n = 2 * (parts[0].size(-1) - 1) if halved == "input" else parts[0].size(-1)
+    else:
+        parts = [part[..., : n // 2 + 1 if halved == "input" else n] for part in parts]
+    places, bins = torch.arange(parts[0].size(-1))[:, None], torch.arange(n // 2 + 1 if halved == "output" else n)
+    n = torch.ones(1, dtype=torch.int64) * n  # an exporter takes no open size as a modulus
+    angles = (places * bins % n).float() * (2 * math.pi) / n
+    weights = 1.0 + (places * 2 % n != 0).float() if halved == "input" else torch.ones(1)
+    if norm == "ortho":
+        weights = weights / n.float().sqrt()
+    elif inverse != (norm == "forward"):
+        weights = weights / n
+    cosines, sines = angles.cos() * weights, angles.sin() * (weights if inverse else -weights)
+
+    def product(*matrices: Tensor) -> Tensor:
+        return functools.reduce(torch.add, map(torch.matmul, parts, matrices)).transpose(dim, -1)
+
+    real = product(cosines, -sines)
+    return real if halved == "input" else torch.complex(real, product(sines, cosines))
+
+
+def _fourier_n(
+    inverse: bool, halved: str, usual: Any, x: Tensor, sizes: Any = None, dims: Any = None, norm: Any = None
+) -> Tensor:
+    """The last of the axes is the halved one."""
+    dims = dims or usual or range(-len(sizes) if sizes else -x.dim(), 0)
+    *others, last = ((n, dim, "") for n, dim in zip(sizes or [None] * len(dims), dims))
+    last = (*last[:2], halved)
+    for n, dim, half in [*others, last] if halved == "input" else [last, *others]:
+        x = _fourier(x, n, dim, norm, inverse=inverse, halved=half)
+    return x
+
+
+def _fourier_1(inverse: bool, halved: str, x: Tensor, n: Any = None, dim: int = -1, norm: Any = None) -> Tensor:
+    return _fourier(x, n, dim, norm, inverse=inverse, halved=halved)
+
+
+_TRANSFORMS = {
+    "fft": (False, ""), "rfft": (False, "output"), "hfft": (False, "input"),
+    "ifft": (True, ""), "ihfft": (True, "output"), "irfft": (True, "input"),
+}  # fmt: skip
+for _name, _kind in _TRANSFORMS.items():
+    decomposes(f"fft_{_name}", programs=True)(functools.partial(_fourier_1, *_kind))
+    decomposes(f"fft_{_name}2", programs=True)(functools.partial(_fourier_n, *_kind, [-2, -1]))
+    decomposes(f"fft_{_name}n", programs=True)(functools.partial(_fourier_n, *_kind, None))
+
+
+def _shift(odd: int, x: Tensor, dims: Ints | None = None) -> Any:
+    if x.is_complex():
+        return NotImplemented
+    for dim in dims or range(x.dim()):
+        middle = (x.size(dim) + odd) // 2
+        x = torch.cat([along(x, dim, middle, None), along(x, dim, None, middle)], dim)
+    return x
+
+
+decomposes("fft_fftshift", programs=True)(functools.partial(_shift, 1))
+decomposes("fft_ifftshift", programs=True)(functools.partial(_shift, 0))
 
 
 def _centred(window: Tensor, length: int | None, n: int) -> Tensor:

@@ -32,17 +32,32 @@ def decomposes(*names: str, programs: bool = False) -> Callable[[Decomposition],
     return register
 
 
-def _pool(pool: Decomposition, n: int, x: Tensor, kernel: Ints, stride: Ints, *rest: Any) -> Any:
+def _pool(pool: Decomposition, n: int, x: Tensor, kernel: Ints, stride: Any = (), *rest: Any) -> Any:
     """The stride is the kernel's by default, and the batch axis may be missing."""
     if x.dim() == n + 1:
         found = pool(x[None], kernel, stride or kernel, *rest)
         return tuple(part[0] for part in found) if isinstance(found, tuple) else found[0]
+    if len(rest) == 4 and (divisor := rest[3]) is not None:  # both exporters ignore it
+        kernel, stride, pads = ((list(sizes) * n)[:n] for sizes in (kernel, stride or kernel, rest[0]))
+        return _window_sums(pool, x, kernel, stride, pads, rest[1]) / divisor
     return NotImplemented if stride else pool(x, kernel, kernel, *rest)
+
+
+def _window_sums(pool: Decomposition, x: Tensor, kernel: Ints, stride: Ints, pads: Ints, ceil: bool) -> Tensor:
+    if not ceil:
+        return pool(x, kernel, stride, pads) * math.prod(kernel)
+    sides = [side for pad, step in zip(pads[::-1], stride[::-1]) for side in (pad, pad + step - 1)]
+    y = pool(F.pad(x, sides), kernel, stride) * math.prod(kernel)
+    for axis, (size, step, pad) in enumerate(zip(kernel, stride, pads), 2):
+        if size - pad < step:  # the last window may start in the padding, and is then left out
+            y = along(y, axis, 0, (x.size(axis) + pad + step - 1) // step)
+    return y
 
 
 for _n in (1, 2, 3):
     for _name in (f"avg_pool{_n}d", f"max_pool{_n}d", f"max_pool{_n}d_with_indices"):
-        decomposes(_name)(functools.partial(_pool, getattr(torch, _name, None) or getattr(torch._C._nn, _name), _n))
+        _function = getattr(torch, _name, None) or getattr(torch._C._nn, _name)
+        decomposes(_name, programs="avg" in _name)(functools.partial(_pool, _function, _n))
 
 
 @decomposes("_convolution_mode", "conv1d", "conv2d", "conv3d")
@@ -71,12 +86,29 @@ def _nearest(x: Tensor, size: Ints | None, *scales: Any) -> Any:
             size.append(x.size(axis) * int(factor))
         elif math.log2(factor).is_integer():  # the elements that are left over are never read
             size.append(x.size(axis) // int(1 / factor))
-            x = _along(x, axis, 0, size[-1] * int(1 / factor))
+            x = along(x, axis, 0, size[-1] * int(1 / factor))
         else:
-            length = x.size(axis) * factor
-            size.append(length.floor().long() if isinstance(length, torch.Tensor) else math.floor(length))
+            size.append(_scaled(x.size(axis), factor))
             x = x.index_select(axis, (torch.arange(size[-1]).float() * (1 / factor)).long().clamp(max=x.size(axis) - 1))
     return _resized(x, size)
+
+
+@decomposes("_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d", programs=True)
+def _nearest_exact(x: Tensor, size: Ints | None, *scales: Any) -> Any:
+    factors = scales[0] if scales and isinstance(scales[0], list | tuple) else scales
+    if any(factors) and all(factor == int(factor) for factor in factors):
+        return _nearest(x, size, factors)
+    for axis in range(2, x.dim()):
+        factor, old = factors[axis - 2] if any(factors) else None, x.size(axis)
+        new = size[axis - 2] if size else _scaled(old, factor)
+        ratio = 1 / factor if factor else (torch.ones(1) * old) / (torch.ones(1) * new)
+        x = x.index_select(axis, ((torch.arange(new).float() + 0.5) * ratio).long().clamp(max=old - 1))
+    return x
+
+
+def _scaled(size: Any, factor: Any) -> Any:
+    length = size * factor
+    return length.floor().long() if isinstance(length, torch.Tensor) else math.floor(length)
 
 
 def _resized(x: Tensor, size: Ints, is_new: bool = True) -> Any:
@@ -89,6 +121,20 @@ def _resized(x: Tensor, size: Ints, is_new: bool = True) -> Any:
     if not torch.jit.is_tracing():
         return own_functions.call("upsample_nearest2d", x, size)
     return F.interpolate(x, size) if is_new else NotImplemented
+
+
+@decomposes("instance_norm")
+def _instance_norm(
+    x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, own: bool, *rest: Any
+) -> Any:
+    """Without a weight and a bias the exporter needs a fixed number of channels."""
+    _momentum, eps, _cudnn = rest
+    if own and mean is None and weight is not None and bias is not None:
+        return NotImplemented
+    weight, bias = torch.ones(x.size(1)) if weight is None else weight, torch.zeros(x.size(1)) if bias is None else bias
+    if own:
+        return torch.instance_norm(x, weight, bias, None, None, True, 0.0, eps, False)
+    return torch.batch_norm(x, weight, bias, mean, variance, False, 0.0, eps, False)
 
 
 @decomposes("rms_norm")
@@ -106,6 +152,38 @@ def _norm(x: Tensor, order: float, dims: Ints | None, keepdim: bool, _dtype: Any
 
 decomposes("trunc", "fix")(lambda x: x.sign() * x.abs().floor())
 decomposes("expm1")(lambda x: (x * 0.5).tanh() * (x.exp() + 1))  # exp(x) - 1 would lose the small results
+decomposes("positive")(lambda x: x.clone())
+
+
+@decomposes("cumprod", programs=True)
+def _cumulative_product(x: Tensor, dim: int, dtype: Any = None) -> Any:
+    """Logarithms would lose digits, and zeros."""
+    if not x.dim() or not x.is_floating_point():
+        return NotImplemented
+    places, rows = torch.arange(x.size(dim)), x.transpose(dim, -1).unsqueeze(-2)
+    return torch.where(places <= places[:, None], rows, 1.0).prod(-1).transpose(dim, -1)
+
+
+@decomposes("lgamma", programs=True)
+def _log_gamma(x: Tensor) -> Tensor:
+    """Stirling's series, four steps further on, where it is exact enough. Negative numbers are reflected."""
+    size = x.float().abs()
+    z = size + 4
+    series = (1 / 12 - (1 / 360 - 1 / 1260 / z / z) / z / z) / z + 0.5 * math.log(2 * math.pi)
+    y = (size - 0.5) * z.log() - z + series - sum(((size + step) / z).log() for step in range(4))
+    sine = (math.pi * (size - size.round()).abs()).sin()
+    return torch.where(x < 0, math.log(math.pi) - (size * sine).log() - y, y)
+
+
+@decomposes("__lshift__", "bitwise_left_shift", programs=True)
+def _shift_left(x: Any, steps: Any) -> Any:
+    """One exporter takes signed numbers as unsigned ones, and the other rounds towards 0."""
+    return x * 2**steps if isinstance(x, torch.Tensor) else NotImplemented
+
+
+@decomposes("__rshift__", "bitwise_right_shift", programs=True)
+def _shift_right(x: Any, steps: Any) -> Any:
+    return (x - x % 2**steps) // 2**steps if isinstance(x, torch.Tensor) else NotImplemented
 
 
 @decomposes("channel_shuffle", "native_channel_shuffle")
@@ -123,7 +201,7 @@ def _diag(x: Tensor, offset: int) -> Tensor:
     return F.pad(torch.where(places[:, None] == places, x, 0.0), (above, below, below, above))
 
 
-def _along(x: Tensor, dim: int, start: Any, end: Any, step: int = 1) -> Tensor:
+def along(x: Tensor, dim: int, start: Any, end: Any, step: int = 1) -> Tensor:
     return x[(slice(None),) * (dim % x.dim()) + (slice(start, end, step),)]
 
 
@@ -132,8 +210,8 @@ def _slice_scatter(x: Tensor, source: Tensor, dim: int, start: Any, end: Any, st
     if step != 1:
         return x.index_copy(dim, torch.arange(x.size(dim))[start:end:step], source)
     is_edge = [bound is None or (isinstance(bound, int) and bound == edge) for bound, edge in ((start, 0), (end, _END))]
-    before = [] if is_edge[0] else [_along(x, dim, None, start)]
-    after = [] if is_edge[1] else [_along(x, dim, end, None)]
+    before = [] if is_edge[0] else [along(x, dim, None, start)]
+    after = [] if is_edge[1] else [along(x, dim, end, None)]
     return torch.cat([*before, source, *after], dim)
 
 

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils import _pytree as pytree
 
 from ..._errors import OptionError, RunError, listing
 from ..._ir.graph import Graph
-from ..._ir.schema import FLOAT, INT, Array
+from ..._ir.schema import FLOAT, INT, Array, Descriptor
 from ..input_shapes import InputShapes, Sizes, settled_shapes
-from .calls import failing_as, parameter_names
+from .calls import failing_as, input_name, parameter_names
 from .export import Hints
 from .guards import guards_hold
 
@@ -43,12 +44,15 @@ def example_for(script: Any, given: InputShapes, hints: Hints) -> list[Any]:
     arguments = script.forward.schema.arguments[1:] if is_module else script.schema.arguments
     count = max(sum(not argument.has_default_value() for argument in arguments), min(len(given), len(arguments)))
     names = parameter_names(script)[:count]
-    if odd := [a.name for a in arguments[:count] if not torch.TensorType.get().isSubtypeOf(a.type)]:
+    traced, nesting = [], pytree.tree_structure([0] * count)
+    if len(hints.traced) == count:
+        found, nesting = pytree.tree_flatten_with_path(list(hints.traced), lambda x: isinstance(x, Descriptor))
+        names, traced, count = [input_name(path, names) for path, _ in found], [x for _, x in found], len(found)
+    elif odd := [a.name for a in arguments[:count] if not torch.TensorType.get().isSubtypeOf(a.type)]:
         raise OptionError(
             f"the model takes {listing(odd)}, which a shape cannot describe; in Python, call "
             "pnnx_py.convert(path, example_inputs=(...))"
         )
-    traced = hints.traced if len(hints.traced) == count else ()
     if not given and not traced:
         raise OptionError(
             f"the file has no shapes for {listing(names)}; give them, as in --input-shape {names[0]}=1,3,224,224 "
@@ -61,8 +65,8 @@ def example_for(script: Any, given: InputShapes, hints: Hints) -> list[Any]:
     for example in _candidates(shapes, traced, hints):
         try:
             with failing_as(OptionError, f"PyTorch cannot run the model on {[list(x.shape) for x in example]}"):
-                script(*(tensor.clone() for tensor in example))
-            return example
+                script(*pytree.tree_unflatten([tensor.clone() for tensor in example], nesting))
+            return list(pytree.tree_unflatten(example, nesting))
         except OptionError as error:
             failure = failure or error
     raise OptionError(
@@ -86,7 +90,15 @@ def _candidates(shapes: Sequence[Sizes], traced: Sequence[Any], hints: Hints) ->
         for n, sizes in enumerate(choices if places else [{}]):
             fixed = [[int(sizes.get(str(dim), dim)) for dim in shape] for shape in shapes]
             if not n or max(map(np.prod, fixed)) <= _TRIED_ELEMENTS:
-                yield [torch.tensor(drawn(shape, dtype, random)) for shape, dtype in zip(fixed, dtypes)]
+                yield [_tensor(shape, dtype, random) for shape, dtype in zip(fixed, dtypes)]
+
+
+def _tensor(shape: Sequence[int], dtype: np.dtype[Any], random: np.random.Generator) -> Any:
+    if dtype.kind != "c":
+        return torch.tensor(drawn(shape, dtype, random))
+    if list(shape[-1:]) != [2]:
+        raise OptionError(f"a complex input needs a last axis of 2 for its parts, which the shape {list(shape)} lacks")
+    return torch.view_as_complex(torch.tensor(drawn(shape, FLOAT, random)))
 
 
 def drawn(shape: Sequence[int], dtype: np.dtype[Any], random: np.random.Generator) -> Array:

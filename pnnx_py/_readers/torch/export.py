@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ..._ir.graph import Graph
-from ..._ir.schema import Array, Descriptor
+from ..._ir.schema import Array
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -20,7 +20,7 @@ class Hints(NamedTuple):
 
     types: Sequence[Any] = ()  # of each input, or None
     sizes: Sequence[Mapping[str, int]] = ()  # values of the open sizes at which the model runs
-    traced: Sequence[Descriptor] = ()
+    traced: Sequence[Any] = ()  # a Descriptor for each argument, or a tuple, list or dict of them
 
 
 NO_HINTS = Hints()
@@ -33,6 +33,7 @@ class Export(NamedTuple):
     guards: list[str]  # what the export needs of `sizes[input][axis]`
     notes: list[str]
     name: str = "model"
+    complex: Sequence[str] = ()  # the inputs and outputs whose last axis holds a real and an imaginary part
 
     def annotate(self, graph: Graph) -> None:
         """Tells a graph that was read from the export what ONNX cannot say."""

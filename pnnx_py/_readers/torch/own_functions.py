@@ -60,23 +60,44 @@ _REDUCTIONS = {
         x_{b} = Div(total_{a}, count_{a})
     """,
 }
+# Each element's position travels beside it, and the first of the largest wins.
+_POSITIONS = """
+    plane = Shape<start=-{n}>(x_1)
+    area = ReduceProd<keepdims=0>(plane)
+    numbers = Range(zero, area, one)
+    grid = Reshape(numbers, plane)
+    position_1 = Expand(grid, shape)
+"""
+_FIRST_LARGEST = """
+    places_{a} = Gather<axis=-{a}>(position_{a}, index_{a})
+    largest_{a} = ReduceMax(windows_{a}, axes_{a})
+    beaten_{a} = Less(windows_{a}, largest_{a})
+    rivals_{a} = Where(beaten_{a}, area, places_{a})
+    position_{b} = ReduceMin<keepdims=0>(rivals_{a}, axes_{a})
+"""
+_INDICES = "_indices"
 # For each `aten` operator, the steps for one axis and the number of axes.
 _FUNCTIONS = {"upsample_nearest2d": (_NEAREST, 2)} | {
     f"adaptive_{kind}_pool{n}d": (_WINDOWS + reduction, n) for kind, reduction in _REDUCTIONS.items() for n in (1, 2, 3)
 }
+_OF_INDICES = {
+    f"adaptive_max_pool{n}d{_INDICES}": (_WINDOWS + _REDUCTIONS["max"] + _FIRST_LARGEST, n) for n in (1, 2, 3)
+}
 
 
 def _function(name: str, opset: int) -> onnx.FunctionProto:
-    step, n = _FUNCTIONS[name]
+    step, n = (_FUNCTIONS | _OF_INDICES)[name]
+    start, result = (_POSITIONS.format(n=n), "position") if name in _OF_INDICES else ("", "x")
     steps = "\n".join((_AXIS + step).format(a=a, b=a + 1, ones=",1" * (a - 1)) for a in range(1, n + 1))
     return onnx.parser.parse_function(f"""
         <domain: "{_DOMAIN}", opset_import: ["": {opset}]>
-        {name} (x_1, size) => (x_{n + 1}) {{
+        {name} (x_1, size) => ({result}_{n + 1}) {{
             zero = Constant<value_int=0>()
             one = Constant<value_int=1>()
             front = Constant<value_ints=[0]>()
             second = Constant<value_ints=[1]>()
             shape = Shape(x_1)
+            {start}
             {steps}
         }}
     """)
@@ -84,7 +105,7 @@ def _function(name: str, opset: int) -> onnx.FunctionProto:
 
 def add_functions(model: onnx.ModelProto) -> None:
     opset = next(entry.version for entry in model.opset_import if not entry.domain)
-    model.functions.extend(_function(name, opset) for name in _FUNCTIONS)
+    model.functions.extend(_function(name, opset) for name in _FUNCTIONS | _OF_INDICES)
     model.ir_version = max(model.ir_version, 10)
     if all(entry.domain != _DOMAIN for entry in model.opset_import):
         model.opset_import.add(domain=_DOMAIN, version=1)
@@ -96,16 +117,19 @@ def symbolics() -> dict[str, Callable[..., Any]]:
     def symbolic(name: str) -> Callable[..., Any]:
         def call(g: Any, x: Any, size: Any, *scales: Any) -> Any:
             _, *indices = g.original_node.outputs()
-            if any(value.uses() for value in indices) or not all(scale.node().mustBeNone() for scale in scales):
-                raise ValueError(f"aten::{name} is not supported with indices or scales here")
+            if not all(scale.node().mustBeNone() for scale in scales):
+                raise ValueError(f"aten::{name} is not supported with scales here")
             n, known = _FUNCTIONS[name][1], torch.onnx.symbolic_helper._maybe_get_const(size, "is")
             if size.node().kind() == "prim::ListConstruct":
                 one = g.op("Constant", value_t=torch.tensor([1]))
                 size = g.op("Concat", *(g.op("Reshape", item, one) for item in size.node().inputs()), axis_i=0)
-            y = g.op(f"{_DOMAIN}::{name}", x, g.op("Cast", size, to_i=onnx.TensorProto.INT64))
+            size = g.op("Cast", size, to_i=onnx.TensorProto.INT64)
+            y = g.op(f"{_DOMAIN}::{name}", x, size)
             if (sizes := x.type().varyingSizes()) is not None:
                 y.setType(x.type().with_sizes([*sizes[:-n], *(known if isinstance(known, list) else [None] * n)]))
-            return (y, None) if indices else y
+            if not any(value.uses() for value in indices):
+                return (y, None) if indices else y
+            return y, g.op(f"{_DOMAIN}::{name}{_INDICES}", x, size).setType(y.type().with_dtype(torch.int64))
 
         return call
 
@@ -115,20 +139,17 @@ def symbolics() -> dict[str, Callable[..., Any]]:
 def call(name: str, x: Any, size: list[Any]) -> Any:
     """For torch.export."""
     sizes, shape = torch.cat([torch.full([1], n) for n in size]), [*x.shape[: -len(size)], *size]
-    return torch.onnx.ops.symbolic(f"{_DOMAIN}::{name}", (x, sizes), dtype=x.dtype, shape=shape, version=1)
+    dtype = torch.int64 if name in _OF_INDICES else x.dtype
+    return torch.onnx.ops.symbolic(f"{_DOMAIN}::{name}", (x, sizes), dtype=dtype, shape=shape, version=1)
 
 
 def pools(graph: Any) -> dict[Any, Callable[..., Any]]:
-    """Decompositions for a graph of torch.export's. Maxima whose indices are read are left to the exporter."""
+    """Decompositions for a graph of torch.export's."""
 
     def pool(name: str) -> Callable[..., Any]:
         if "avg" in name:
             return lambda x, size: call(name, x, size)
-        return lambda x, size: (y := call(name, x, size), torch.zeros_like(y, dtype=torch.int64))
+        return lambda x, size: (call(name, x, size), call(name + _INDICES, x, size))
 
-    table = {}
-    for name in (name for name in _FUNCTIONS if "pool" in name):
-        nodes = graph.find_nodes(op="call_function", target=(target := getattr(torch.ops.aten, name).default))
-        if nodes and ("avg" in name or not any(part.users and part.args[1] for n in nodes for part in n.users)):
-            table[target] = pool(name)
-    return table
+    targets = {name: getattr(torch.ops.aten, name).default for name in _FUNCTIONS if "pool" in name}
+    return {to: pool(name) for name, to in targets.items() if graph.find_nodes(op="call_function", target=to)}

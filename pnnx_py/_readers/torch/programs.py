@@ -1,6 +1,7 @@
 """Modules and `.pt2` files, through torch.export and the ONNX exporter that builds on it."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from onnxscript import ir
 from torch.export import _patches
 from torch.utils import _pytree as pytree
 
@@ -66,16 +68,25 @@ def program_to_onnx(program: Any, inputs: Sequence[str], outputs: Sequence[str])
     with failing_as(ModelError, "PyTorch's exporter cannot translate the model"), _open_sequences():
         if ours := own_functions.pools(program.graph) | _decompositions(program.graph):
             program = program.run_decompositions(ours)
-        exported = torch.onnx.export(
-            program,
-            input_names=inputs,
-            output_names=outputs,
-            opset_version=_OPSET,
-            optimize=False,
-            verbose=False,
-        )
+        exported = torch.onnx.export(program, opset_version=_OPSET, optimize=False, verbose=False)
+        _name_ports(exported.model.graph, inputs, outputs)
         proto: onnx.ModelProto = exported.model_proto
     return proto
+
+
+def _name_ports(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+    """The exporter's own naming fails where an output is an input too, or where a name is in use."""
+    results = (value for node in graph.all_nodes() for value in node.outputs)
+    values = [*graph.inputs, *graph.initializers.values(), *results]
+    wanted, taken = {*inputs, *outputs}, {*inputs, *outputs, *(value.name for value in values)}
+    for value in (value for value in values if value.name in wanted):
+        value.name = next(name for n in itertools.count() if (name := f"{value.name}_{n}") not in taken)
+        taken.add(value.name)
+    for value, name in zip(graph.inputs, inputs):
+        value.name = name
+    for n, (value, name) in enumerate(zip(list(graph.outputs), outputs)):
+        graph.outputs[n] = copy = ir.Value(name=name, type=value.type, shape=value.shape)
+        graph.append(ir.node("Identity", [value], outputs=[copy]))
 
 
 def _decompositions(graph: Any) -> dict[Any, Any]:
@@ -112,7 +123,8 @@ def example_of(program: Any) -> Any:
 
 def declared_shapes(program: Any, names: Sequence[str]) -> list[Sizes]:
     """The file does not keep the names of open sizes, so each is named for the first axis that has it."""
-    shapes, called = [list(x.shape) for x in _inputs(program) if isinstance(x, torch.Tensor)], dict[Any, str]()
+    shapes = [[*x.shape, *[2] * x.is_complex()] for x in _inputs(program) if isinstance(x, torch.Tensor)]
+    called: dict[Any, str] = {}
     for n, axis, size in _sizes(program):
         shapes[n][axis] = called.setdefault(size, re.sub(r"\W", "_", f"{names[n]}_{axis}"))
     return [[size if isinstance(size, str) else int(size) for size in shape] for shape in shapes]

@@ -123,7 +123,8 @@ def _export(
     for name, array, shape in zip(flat.input_names, example, shapes):
         type_ = onnx.helper.np_dtype_to_tensor_dtype(array.dtype)
         proto.graph.input.append(onnx.helper.make_tensor_value_info(name, type_, shape))
-    return Export(proto, run, [example, *other_examples(example, shapes, guards, run, hints)], guards, notes)
+    examples = [example, *other_examples(example, shapes, guards, run, hints)]
+    return Export(proto, run, examples, guards, notes, complex=flat.complex)
 
 
 def _is_elsewhere(program: Any) -> bool:

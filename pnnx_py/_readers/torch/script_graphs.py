@@ -34,6 +34,7 @@ def prepared_function(flat: Flat) -> Any:
         _set_types(graph, flat.example)
         if not _settle_branches(graph):
             break
+    _remove_empty_writes(graph)
     remove_writes_to_views(graph)
     _set_types(graph, flat.example)
     while _decompose(graph, flat.example) | _split_complex(graph):
@@ -127,6 +128,24 @@ def _settle_branches(graph: Any) -> bool:
     _C._jit_pass_peephole(graph, False)
     _C._jit_pass_constant_propagation(graph)
     return len(graph.findAllNodes("prim::If")) < before
+
+
+def _remove_empty_writes(graph: Any) -> None:
+    """At an empty list of indices the exporter divides by zero, which ends the process."""
+    for node in [node for node in graph.nodes() if node.kind() in ("aten::index_put", "aten::index_put_")]:
+        indices = node.inputsAt(1).toIValue() or map(_constant, _leaves(node.inputsAt(1)))
+        if any(isinstance(index, torch.Tensor) and not index.numel() for index in indices):
+            with graph.insert_point_guard(node):
+                x = node.inputsAt(0)
+                node.output().replaceAllUsesWith(x if node.kind().endswith("_") else graph.insert("aten::clone", [x]))
+            node.destroy()
+
+
+def _constant(value: Any) -> Any:
+    """What `torch.tensor` was given, in a trace. None for a value that is computed."""
+    while value.node().kind() in ("aten::to", "aten::detach"):
+        value = value.node().inputsAt(0)
+    return value.toIValue()
 
 
 def _split_complex(graph: Any) -> bool:

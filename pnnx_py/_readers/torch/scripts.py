@@ -62,8 +62,24 @@ def _floor_divide(g: Any, a: Any, b: Any) -> Any:
     return g.op("Div", g.op("Sub", a, g.op("Mod", a, b)), b)
 
 
+def _bitwise(kind: str) -> Callable[..., Any]:
+    """The exporter's own take only booleans."""
+
+    def symbolic(g: Any, a: Any, b: Any) -> Any:
+        result = g.original_node.output().type()
+        dtype = result.dtype() if isinstance(result, torch.TensorType) else None
+        if dtype is torch.bool or all(map(torch.onnx.symbolic_helper._is_bool, (a, b))):
+            return g.op(kind, *(g.op("Cast", x, to_i=onnx.TensorProto.BOOL) for x in (a, b)))
+        to = onnx.helper.np_dtype_to_tensor_dtype(torch.empty(0, dtype=dtype or torch.int64).numpy().dtype)
+        return g.op(f"Bitwise{kind}", *(g.op("Cast", x, to_i=to) for x in (a, b)))
+
+    return symbolic
+
+
 _SYMBOLICS = {f"aten::{name}": _node(type_) for name, type_ in _SAME_IN_ONNX.items()}
 _SYMBOLICS |= {"aten::col2im": _fold, "aten::floor_divide": _floor_divide, "aten::floordiv": _floor_divide}
+for _kind in ("And", "Or", "Xor"):  # the exporter drops a name's last underscore
+    _SYMBOLICS |= dict.fromkeys((f"aten::__{_kind.lower()}_", f"aten::bitwise_{_kind.lower()}"), _bitwise(_kind))
 
 
 @contextlib.contextmanager
