@@ -4,12 +4,13 @@ import json
 import os
 
 import numpy as np
+import onnx
 import pytest
 from support.command import command
 from support.models import model_of, rand, saved
 
 import pnnx_py
-from pnnx_py._verify.model import trace
+from pnnx_py._verify.model import reference, seeded, trace
 
 X = rand(1, 16, 4, 4)
 
@@ -110,6 +111,34 @@ def test_layers_are_compared_a_few_at_a_time(tmp_path, monkeypatch):
     param = pnnx_py.convert(squares()).save(tmp_path)[0]
     param.write_text(param.read_text().replace("0=9", "0=10"))  # the sine becomes a cosine
     assert "it comes from the ONNX node(s) Sin" in str(pnnx_py.verify(squares(), param))
+
+
+def test_comparing_layers_computes_each_node_once(tmp_path, monkeypatch):
+    chain = " ".join(f"t{n + 1} = {('Sin', 'Cos')[n % 2]}(t{n})" for n in range(20))
+    model, computed = model_of(f"(float[16,4] t0) => (y) {{ {chain} s = Add(t20, t3) y = Atan(s) }}"), []
+    param = pnnx_py.convert(model).save(tmp_path)[0]
+    param.write_text(param.read_text().replace("0=14", "0=2"))  # the arc tangent becomes a floor
+    monkeypatch.setattr(trace, "BATCH_BYTES", 1)
+    run = reference.run_onnx
+
+    def counted(message, *arguments):
+        computed.extend(node.op_type for node in onnx.load_from_string(message).graph.node)
+        return run(message, *arguments)
+
+    monkeypatch.setattr(reference, "run_onnx", counted)
+    assert "it comes from the ONNX node(s) Atan" in str(pnnx_py.verify(model, param))
+    assert computed.count("Sin") == 10 * computed.count("Atan")
+
+
+def test_seeded_inputs_keep_a_voice_short():
+    text = """(int64[n] ids, float speed) => (y) {
+        d = Gather(durations, ids) s = Div(d, speed) t = ReduceSum<keepdims=0>(s) r = Floor(t)
+        y = Range(zero, r, one) }"""
+    model = model_of(text, durations=np.full(16, 50, np.float32), zero=np.float32(0), one=np.float32(1))
+    conversion = pnnx_py.convert(model)
+    samples = seeded.samples_for(reference.Reference(model), conversion.manifest, ())
+    assert all(sample.feeds["speed"] >= 1 and len(sample.feeds["ids"]) < 16 for sample in samples)
+    assert pnnx_py.verify(model, conversion)
 
 
 def test_sizes_that_break_an_assumption_are_not_tried():

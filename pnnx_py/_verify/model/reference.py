@@ -1,6 +1,7 @@
 """The ONNX model on onnxruntime: the numbers that a conversion must give."""
 
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -124,6 +125,26 @@ class Reference:
                 found[id(node)] = node
                 pending += _names_read(node)
         return list(found.values())
+
+
+class Progress:
+    """Computes the `wanted` tensors a few at a time. Each run goes on from what the earlier ones left."""
+
+    def __init__(self, reference: Reference, feeds: Mapping[str, Array], wanted: Iterable[str]) -> None:
+        self._reference, self._feeds, self._wanted = reference, feeds, Counter(wanted)
+        self._kept: dict[str, Array] = {}
+
+    def run(self, names: Sequence[str]) -> dict[str, Array]:
+        reference, known = self._reference, {**self._feeds, **self._kept}
+        self._wanted -= Counter(names)
+        made = {name for node in reference.behind(names, known) for name in node.output if name}
+        later = reference.behind(self._wanted, made | known.keys())
+        needed = {*self._wanted, *(name for node in later for name in _names_read(node))}
+        asked = [name for name in dict.fromkeys([*names, *sorted(made & needed)]) if name not in known]
+        tensors = self._kept | (reference.run(known, asked) if asked else {})
+        # A sequence cannot be fed, so it is computed again.
+        self._kept = {name: x for name, x in tensors.items() if name in needed and isinstance(x, np.ndarray)}
+        return {name: tensors[name] if name in tensors else known[name] for name in names}
 
 
 def _hoist_constants(graph: onnx.GraphProto) -> None:

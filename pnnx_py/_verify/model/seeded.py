@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 
 from ..._errors import OptionError
 from ..._ir.schema import FLOAT
@@ -40,6 +41,8 @@ def _seeded_samples(reference: Reference, manifest: Entry, dtypes: Types, seed: 
                 feeds[name] = random.integers(0, 256, shape).astype(FLOAT)
             elif entry["blob"] == (decoder := manifest.get("decoder", {})).get("tokens") and decoder["vocabulary"]:
                 feeds[name] = random.integers(0, decoder["vocabulary"], shape).astype(dtypes[name])
+            elif "data_sizes" in manifest and dtypes[name].kind == "f" and _is_divisor(reference, name):
+                feeds[name] = np.asarray(1 + random.random(shape), dtypes[name])  # a speed near 0 makes speech endless
             else:
                 feeds[name] = np.asarray(_draw(reference, name, dtypes[name], shape, random, signed), dtypes[name])
         label = " ".join(["normal" if signed else "uniform", *(f"{name}={value}" for name, value in size.items())])
@@ -64,17 +67,29 @@ def _draw(
 
 def _table_rows(reference: Reference, name: str) -> int | None:
     """The length of the shortest table that the input indexes, taken as 2 for a computed table."""
+    lengths = []
+    for node, position in _uses(reference, name):
+        if node.op_type.startswith(("Gather", "Scatter")) and position == 1:
+            axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
+            shape = reference.stored_shapes.get(node.input[0])
+            lengths.append(2 if not shape else min(shape) if node.op_type.endswith("ND") else shape[axis])
+    return min(lengths, default=None)
+
+
+def _is_divisor(reference: Reference, name: str) -> bool:
+    return any((node.op_type, n) in (("Div", 1), ("Reciprocal", 0)) for node, n in _uses(reference, name))
+
+
+def _uses(reference: Reference, name: str) -> Iterator[tuple[onnx.NodeProto, int]]:
+    """The nodes that read the input's values, perhaps rearranged, and as which of their inputs."""
     readers = defaultdict(list)
     for node in reference.nodes:
         for position, read in enumerate(node.input):
             readers[read].append((node, position))
-    carriers, lengths = [name], []
+    carriers = [name]
     for carrier in carriers:
         for node, position in readers.pop(carrier, ()):
-            if node.op_type.startswith(("Gather", "Scatter")) and position == 1:
-                axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
-                shape = reference.stored_shapes.get(node.input[0])
-                lengths.append(2 if not shape else min(shape) if node.op_type.endswith("ND") else shape[axis])
-            elif _KEEP_VALUES.fullmatch(node.op_type) and (position == 0 or node.op_type in ("Concat", "Where")):
+            if _KEEP_VALUES.fullmatch(node.op_type) and (position == 0 or node.op_type in ("Concat", "Where")):
                 carriers += node.output
-    return min(lengths, default=None)
+            else:
+                yield node, position

@@ -11,7 +11,7 @@ from ..._ir.schema import Array
 from ..._readers.onnx.graph import origin_of
 from ..compare import relative_error
 from .network import Layer, Network
-from .reference import Reference
+from .reference import Progress, Reference
 from .runner import Result
 from .samples import Sample
 
@@ -32,8 +32,10 @@ class Trace:
         named = network.manifest.get("tensors", {}) | {e["blob"]: e["name"] for e in network.manifest["outputs"]}
         self._tensors = {b: name for b, name in named.items() if name in reference.producers and name not in feeds}
         self.errors: dict[str, float] = {}
-        for mats in _batches(network.stream(feeds, self._tensors.keys() & network.makers.keys())):
-            want = reference.run(sample.model_feeds, [self._tensors[blob] for blob in mats])
+        blobs = self._tensors.keys() & network.makers.keys()
+        progress = Progress(reference, sample.model_feeds, [self._tensors[blob] for blob in blobs])
+        for mats in _batches(network.stream(feeds, blobs)):
+            want = progress.run([self._tensors[blob] for blob in mats])
             self.errors |= {blob: _sorted_error(mat, want[self._tensors[blob]]) for blob, mat in mats.items()}
             del want
 

@@ -57,7 +57,7 @@ class _Worker:
         self._state: dict[str, Any] = {}  # from one run to the next
         self._stored: dict[str, IO[bytes]] = {}
         self._pool = ncnn.PoolAllocator()  # from its own pool, ncnn would copy each blob out
-        self._pool.set_size_compare_ratio(0)
+        self._pool.set_size_compare_ratio(0.5)  # or small blobs that live long would each hold a large buffer
         replies.write(GREETING)
         send(replies, {"version": ncnn.__version__, "machine": platform.machine()})
 
