@@ -49,9 +49,10 @@ class Remedies:
         effect = f"Of these, {names} can be converted" if left else "The model converts"
         subjects, kinds = " and ".join(map(self._subject, remedies)), {r.size is None for r in remedies}
         given = " and ".join("value" if is_value else "size" for is_value in sorted(kinds))
+        stand_in = " in place of each 1" * (kinds == {True})
         return (
             f"{effect} if {subjects} {'are' if len(remedies) > 1 else 'is'} fixed. "
-            f"Give the {given} that you will use, as in:\n  {self._flags(remedies)}"
+            f"Give the {given} that you will use{stand_in}, as in:\n  {self._flags(remedies)}"
         ), not left
 
     def _best(self) -> tuple[list[Remedy], set[Origin]]:
@@ -104,7 +105,8 @@ class Remedies:
         flags = [
             ("--input-shape", name, shape) for name, shape in shapes.items() if not is_static(self._declared[name])
         ]
-        flags += [("--input-value", name, [1]) for name, size in remedies if size is None]
+        values = [name for name, size in remedies if size is None]
+        flags += [("--input-value", name, [1] * math.prod(self._declared[name])) for name in values]
         return " ".join(f"{flag} {shlex.quote(name + '=' + ','.join(map(str, items)))}" for flag, name, items in flags)
 
 

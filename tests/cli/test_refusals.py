@@ -77,6 +77,12 @@ def test_a_setting_that_stands_in_the_way_is_advised_as_a_value(tmp_path):
     assert command("convert", path, *output.splitlines()[-1].split()).status == 0
 
 
+def test_advice_shows_each_element_of_a_value():
+    text = """(float[1,16,2,2] x, int64[1,16,2,2] at, int64[4] size) => (y) {
+        y = MaxUnpool<kernel_shape=[2,2], strides=[2,2]>(x, at, size) }"""
+    assert str(refused(model_of(text))).endswith("in place of each 1, as in:\n  --input-value size=1,1,1,1")
+
+
 def test_an_invalid_model_explains_its_sizes():
     with pytest.raises(pnnx_py.ShapeError, match="unk__7 is axis 0 of 'x'"):
         pnnx_py.convert(model_of("(float[unk__7] x) => (y) { t = Concat<axis=0>(x, x)  y = Add(t, x) }"))
