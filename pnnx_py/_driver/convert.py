@@ -175,7 +175,7 @@ def convert(
         return graph
 
     def finished(graph: Graph, pipeline: Pipeline, observe: Callable[[str, Graph], object] | None = None) -> Conversion:
-        source_nodes = len(graph) - len(graph.inputs) - len(graph.outputs) - len(graph.measures)
+        source_nodes = _node_count(graph)
         if observe:
             observe("read", graph)
         if not kv_cache:
@@ -263,3 +263,9 @@ def _graph_of(
 def _names(names: Iterable[str]) -> list[str]:
     """A string is one name, not one for each letter."""
     return [names] if isinstance(names, str) else list(names)
+
+
+def _node_count(graph: Graph) -> int:
+    """With those of branches and loops: a merged decoder is a single If."""
+    inner = (value for node in graph for value in node.params.values() if isinstance(value, Graph))
+    return len(graph) - len(graph.inputs) - len(graph.outputs) - len(graph.measures) + sum(map(_node_count, inner))

@@ -33,6 +33,7 @@ def test_without_the_flag_the_input_chooses():
 
     conversion = check(MASKED, feeds(TEXT[:4], 1, False), feeds(TEXT[:1], 4, True), feeds(TEXT[:2], 7, True))
     assert any("--kv-cache" in note for note in conversion.graph.notes)
+    assert conversion.source_nodes > 20
 
 
 def test_the_encoders_keys_are_computed_once_and_the_weights_stored_once(tmp_path):
