@@ -23,6 +23,9 @@ from .._rewrite.library import PNNX_RULES, builtin_rules, pattern_files, user_ru
 from .._rewrite.raising import raise_graph
 from .._rewrite.worklist import refusal, rewrite
 
+# Released names of rules that are gone. Scripts that turn them off still run.
+_RETIRED_RULES = ("backport_axis_of_four", "refuse_random", "refuse_shape_from_data")
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -131,7 +134,7 @@ class Pipeline:
 
     def remove(self, name: str) -> None:
         """Removes a pass or, if none has that name, a rule."""
-        if name not in self.names and name in self._rule_names():
+        if name not in self.names and name in (*self._rule_names(), *_RETIRED_RULES):
             self._disabled_rules.add(name)
         elif self._passes[self._position(name, self._rule_names())].required:
             raise OptionError(f"the pass {name!r} is required")

@@ -44,6 +44,12 @@ def test_no_offered_name_has_gone():
         assert set(names.split()) <= set(offered[owner]), owner
 
 
+def test_every_released_rule_can_be_turned_off():
+    pipeline = pnnx_py.Pipeline(plugins=False)
+    for name in (STORED / "rule_names.txt").read_text().split():
+        pipeline.remove(name)
+
+
 def test_a_graph_saved_in_format_1_still_converts_with_a_stored_pattern():
     conversion = pnnx_py.convert(STORED / "format_1.pnnx.param", pipeline=pnnx_py.Pipeline(STORED / "rules.pnnxir"))
     x = rand(1, 16, 6, 4)
