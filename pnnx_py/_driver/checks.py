@@ -14,7 +14,7 @@ from .._ncnn.writer import layer_names
 from .._quantise.outcome import outcome_lines
 from .._readers import Model
 from .._readers.torch.export import Export, TorchModel
-from .._verify.model.manifests import manifest_for, stated_inputs
+from .._verify.model.manifests import companions_of, manifest_for, stated_inputs
 from .._verify.model.network import Network
 from .._verify.model.passes import Changed, PassChecker
 from .._verify.model.pytorch import reference_for
@@ -68,7 +68,8 @@ def verify(
             verdict.findings[:0] = [f"note: {note}" for note in tried.notes]
         if report:
             history = _history(converted) if isinstance(converted, Conversion) else History()
-            inputs = called("a file being verified", [param, network.weights]) | called("a sample", files_of(sources))
+            verified = [param, network.weights, *companions_of(param)]
+            inputs = called("a file being verified", verified) | called("a sample", files_of(sources))
             text = page(path.name if path else "model", history, verdict, reference, network)
             write_together({Path(report): text}, model_file(model) | inputs)
     return verdict

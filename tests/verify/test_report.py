@@ -2,6 +2,7 @@
 
 from html.parser import HTMLParser
 
+import pytest
 from support.command import command
 from support.models import model_of, rand, saved
 
@@ -40,3 +41,11 @@ def test_files_that_exist_get_a_page_too_even_without_a_manifest(tmp_path):
     assert command("verify", model, "--report", tmp_path / "r.html").status == 3
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
     assert "odd_one" in page.texts and "Rules that fired" not in page.texts
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.ncnn.bin", "model.ncnn.json", "model_ncnn.py"])
+def test_the_report_replaces_nothing_that_is_verified(name, tmp_path):
+    command("convert", model := saved(model_of("(float[1,16] x) => (y) { y = Relu(x) }"), tmp_path))
+    before = (tmp_path / name).read_bytes()
+    assert "it would replace" in command("verify", model, "--report", tmp_path / name).text
+    assert (tmp_path / name).read_bytes() == before

@@ -43,6 +43,15 @@ def stated_inputs(param: Path) -> dict[str, Any]:
     return _read(path) if (path := param.with_suffix(".json")).is_file() else {}
 
 
+def companions_of(param: Path) -> list[Path]:
+    """The files beside it that may tell its inputs and outputs."""
+    return [param.with_suffix(".json"), _script_of(param)]
+
+
+def _script_of(param: Path) -> Path:
+    return param.with_name(param.name.removesuffix(".ncnn.param") + "_ncnn.py")
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         manifest: dict[str, Any] = json.loads(path.read_bytes())
@@ -67,7 +76,7 @@ def _name_by_position(manifest: dict[str, Any], reference: Reference) -> None:
 
 def _inferred(param: Path, reference: Reference, input_shapes: InputShapes) -> dict[str, Any]:
     """The script is searched, not run. Without one, a leading axis of size 1 is taken to be dropped."""
-    path = param.with_name(param.name.removesuffix(".ncnn.param") + "_ncnn.py")
+    path = _script_of(param)
     script = path.read_text(errors="replace") if path.is_file() else ""
     values = [onnx.ValueInfoProto(name=name, type={"tensor_type": t}) for name, t in reference.inputs.items()]
     shown = {name: _script_shape(script, n) for n, name in enumerate(reference.inputs)}
