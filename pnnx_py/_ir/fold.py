@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import _limits
+from .._errors import ShapeError
 from .._sizes.dims import Sym, Undecided, is_static
 from .needs import Matrices, Rows
 from .schema import FLOAT, INT, Array, Descriptor, Params, Schema, as_tuple, flattened
@@ -30,6 +31,8 @@ def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def as_array(value: Any, dtype: np.dtype[Any] | None) -> tuple[Array, np.dtype[Any]]:
     """A constant's read-only array, and its type. An array that holds open sizes is of objects, whatever its type."""
     array = np.asarray(value)
+    if array.dtype.kind in "SU":
+        raise ShapeError(f"a tensor holds numbers, not the text {value!r}")
     if array.dtype == object:
         if dtype is None:
             dtype = INT if all(getattr(item, "denominator", 0) == 1 for item in array.flat) else FLOAT

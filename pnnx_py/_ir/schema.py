@@ -84,6 +84,8 @@ class Schema:
         for name, value in result.items():
             if value is REQUIRED:
                 raise ShapeError(f"{self.type} needs the parameter {name!r}")
+            if type(value) is str and type(self.defaults[name]) is float:
+                raise ShapeError(f"{self.type} takes a number as {name!r}, not the text {value!r}")
         for name, spell in self.spell.items():
             result[name] = spell(result[name], inputs[0].rank if inputs and inputs[0] else 0)
         return result

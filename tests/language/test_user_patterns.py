@@ -118,7 +118,12 @@ def test_a_mistake_gets_its_file_and_line(rules, tmp_path, body, message):
 
 @pytest.mark.parametrize(
     ("replacement", "message"),
-    [("F.relu(-x)", "never settle.*mine .*rules.pnnxir:2"), ("Tensor.reshape(x, [96])", "rules.pnnxir:2.*shape")],
+    [
+        ("F.relu(-x)", "never settle.*mine .*rules.pnnxir:2"),
+        ('x + "s"', "rules.pnnxir:2.*not the text 's'"),
+        ('F.leaky_relu(x, "s")', "rules.pnnxir:2.*not the text 's'"),
+        ("Tensor.reshape(x, [96])", "rules.pnnxir:2.*shape"),
+    ],
 )
 def test_a_rule_that_goes_wrong_is_named(rules, replacement, message):
     pipeline = rules(f"stage optimize\nrule mine\n  match y = F.relu(x)\n  replace y = {replacement}")
