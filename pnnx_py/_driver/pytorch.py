@@ -12,7 +12,7 @@ from .._errors import ModelError, OptionError, RunError, listing
 from .._ir.graph import Graph
 from .._readers import check_is_model
 from .._readers.torch.export import NO_HINTS, Export, Hints
-from .._readers.torch.formats import format_of, is_torch_model
+from .._readers.torch.formats import extra_files, format_of, is_torch_model
 
 if TYPE_CHECKING:
     from .._readers.input_shapes import InputShapes
@@ -45,6 +45,8 @@ def opened(model: Any, shapes: InputShapes, example_inputs: Any = None, hints: H
         except ModelError as failure:
             failures.append(failure)
         else:
+            for key, text in (extra_files(path) if path else {}).items():
+                export.proto.metadata_props.add(key=key, value=text)
             return export._replace(name=path.name) if path else export
     raise failures[0]
 

@@ -84,6 +84,11 @@ CASES = {
         [1, 16, "n", 9],
         None,
     ),
+    "sizes from a scale": (
+        lambda x: [F.interpolate(y, scale_factor=1.5, recompute_scale_factor=True) for y in (x, x[..., 0], x[None])],
+        [1, 16, "n", 9],
+        None,
+    ),
     "instance norm without weights": (
         lambda x, norm: [F.instance_norm(x), norm(x)],
         [1, 16, "n", 9],

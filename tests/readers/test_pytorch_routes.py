@@ -121,3 +121,43 @@ def test_outputs_that_repeat_a_tensor_or_a_name():
     x = torch.rand(16, 3)
     for model in (Echo(), torch.export.export(Echo(), (x,)), torch.jit.trace(Echo(), x, strict=False)):
         assert_computes(pnnx_py.convert(model, example_inputs=x), [x.numpy()], list(Echo()(x).values()))
+
+
+def test_a_pt2_file_with_a_derived_size(tmp_path):
+    model, multiple = Pyramid().eval(), 32 * torch.export.Dim("n", max=40)
+    program = torch.export.export(model, (torch.rand(1, 3, 64, 28),), dynamic_shapes=[{2: multiple}])
+    torch.export.save(program, tmp_path / "model.pt2", extra_files={"names": "cat,狗"})
+    assert "assumes" in command("convert", tmp_path / "model.pt2").text
+    manifest = json.loads((tmp_path / "model.ncnn.json").read_text())
+    assert "image_2 % 32 == 0" in manifest["assumes"] and manifest["metadata"] == {"names": "cat,狗"}
+    assert_files_compute(tmp_path, model, (96, 28))
+
+
+def test_the_texts_in_a_trace_are_metadata(tmp_path):
+    files = {"config.txt": '{"names": ["cat"]}', "binary": b"\xff\xfe"}
+    torch.jit.trace(nn.ReLU(), torch.rand(16)).save(path := str(tmp_path / "model.pt"), _extra_files=files)
+    assert pnnx_py.convert(path).manifest["metadata"] == {"config.txt": files["config.txt"]}
+
+
+def test_a_channels_last_example_leaves_the_batch_open():
+    model, x = Pyramid().eval(), torch.rand(1, 3, 20, 28).to(memory_format=torch.channels_last)
+    conversion = pnnx_py.convert(model, example_inputs=x, input_shapes={"image": ["n", 3, 20, 28]})
+    x = torch.randn(3, 3, 20, 28)
+    assert not conversion.manifest["assumes"]
+    assert_computes(conversion, [x.numpy()], [y.detach() for y in model(x).values()])
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(1))
+
+    def forward(self, x):
+        return x * self.calls.add_(1)
+
+
+def test_a_model_that_keeps_a_state_is_refused():
+    x = torch.rand(16)
+    for model in (Counter(), torch.export.export(Counter(), (x,)), torch.jit.script(Counter())):
+        with pytest.raises(pnnx_py.ModelError, match="keeps a state"):
+            pnnx_py.convert(model, example_inputs=x)

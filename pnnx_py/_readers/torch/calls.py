@@ -74,7 +74,7 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         self._places = [n for n, leaf in enumerate(self._leaves) if isinstance(leaf, torch.Tensor)]
         if not self._places:
             raise OptionError("example_inputs holds no tensor; give a tensor, a tuple of them, or a dict of keywords")
-        self.example = [_as_real(self._leaves[n].detach().cpu()) for n in self._places]
+        self.example = [_as_real(self._leaves[n].detach().cpu().contiguous()) for n in self._places]
         self.input_names = [input_name(found[n][0][1:], names) for n in self._places]
         self.complex = [name for name, n in zip(self.input_names, self._places) if self._leaves[n].is_complex()]
 
@@ -88,10 +88,25 @@ class Flat(torch.nn.Module):  # type: ignore[misc]
         args, kwargs = pytree.tree_unflatten([given.get(n, leaf) for n, leaf in enumerate(self._leaves)], self._nesting)
         return pytree.tree_leaves_with_path(self.model(*args, **kwargs))
 
+    def _repeatable_results(self) -> Any:
+        """A later comparison would take a result that drifts for one that rounding decides, and let it pass."""
+        runs = []
+        for _ in range(2):
+            with torch.random.fork_rng(devices=[]):
+                results = self._results([tensor.clone() for tensor in self.example])
+            runs.append([x.clone() for _, x in results if isinstance(x, torch.Tensor) and not x.is_quantized])
+        for a, b in zip(*runs):
+            if a.shape != b.shape or not torch.allclose(a, b, 1e-3, 1e-5, equal_nan=True):
+                raise ModelError(
+                    "the model gives other results when it is called again, so it keeps a state or returns "
+                    "uninitialised memory; make any state an input and an output"
+                )
+        return results
+
     def output_names(self, notes: list[str]) -> list[str]:
         """A dict's results are named by their keys, and others by their places."""
         with failing_as(OptionError, f"PyTorch cannot run the model on {_shapes(self.example)}"):
-            results = self._results([tensor.clone() for tensor in self.example])
+            results = self._repeatable_results()
         names: list[str] = []
         for path, leaf in results:
             keyed = any(not isinstance(step, pytree.SequenceKey) for step in path)

@@ -1,5 +1,6 @@
 """Telling PyTorch's files apart by their first bytes and their list of entries. Nothing is unpickled."""
 
+import contextlib
 import re
 import sys
 from enum import Enum
@@ -10,6 +11,7 @@ from ..._errors import ModelError
 _ZIP = b"PK\x03\x04"
 _PICKLE = re.compile(rb"\x80[\x02-\x05]")  # no ONNX file starts so
 _SAFETENSORS = re.compile(rb'.{4}\0{4}\{\s*["}]', re.DOTALL)  # the length of a header, and its JSON
+_LONGEST_TEXT = 1 << 24
 _SAVE = '  torch.export.save(torch.export.export(model.eval(), (example,)), "model.pt2")'
 _CHECKPOINT = (
     "is a checkpoint, as torch.save writes: it holds weights, but not the model's code. Build the model in Python "
@@ -61,6 +63,20 @@ def _format_of_archive(path: Path) -> Format | None:
     if any(name.startswith("data/aotinductor/") for name in entries):
         raise ModelError(f"{path} {_COMPILED}")
     return None
+
+
+def extra_files(path: Path) -> dict[str, str]:
+    """The texts that were saved beside a model, where exporters such as Ultralytics' keep the class names."""
+    import zipfile
+
+    texts = {}
+    with zipfile.ZipFile(path) as archive:
+        for entry in archive.infolist():
+            folder, _, name = entry.filename.partition("/")[2].partition("/")
+            if folder == "extra" and 0 < entry.file_size <= _LONGEST_TEXT:
+                with contextlib.suppress(UnicodeDecodeError, zipfile.BadZipFile):
+                    texts[name] = archive.read(entry).decode()
+    return texts
 
 
 def is_torch_model(model: object) -> bool:

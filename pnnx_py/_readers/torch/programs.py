@@ -66,12 +66,22 @@ def replayed(flat: Flat) -> Any:
 
 def program_to_onnx(program: Any, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.ModelProto:
     with failing_as(ModelError, "PyTorch's exporter cannot translate the model"), _open_sequences():
+        _forget_derived_ranges(program)
         if ours := own_functions.pools(program.graph) | _decompositions(program.graph):
             program = program.run_decompositions(ours)
         exported = torch.onnx.export(program, opset_version=_OPSET, optimize=False, verbose=False)
         _name_ports(exported.model.graph, inputs, outputs)
         proto: onnx.ModelProto = exported.model_proto
     return proto
+
+
+def _forget_derived_ranges(program: Any) -> None:
+    """Loading a file notes a range for a size such as `32*n`, and torch's later passes expect only symbols there."""
+    for x in _inputs(program):
+        for size in (size for size in getattr(x, "shape", ()) if isinstance(size, torch.SymInt)):
+            ranges = size.node.shape_env.var_to_range
+            for derived in [key for key in ranges if not key.is_symbol]:
+                del ranges[derived]
 
 
 def _name_ports(graph: Any, inputs: Sequence[str], outputs: Sequence[str]) -> None:

@@ -35,6 +35,7 @@ def prepared_function(flat: Flat) -> Any:
         if not _settle_branches(graph):
             break
     _remove_empty_writes(graph)
+    _cast_sizes(graph)
     remove_writes_to_views(graph)
     _set_types(graph, flat.example)
     while _decompose(graph, flat.example) | _split_complex(graph):
@@ -128,6 +129,14 @@ def _settle_branches(graph: Any) -> bool:
     _C._jit_pass_peephole(graph, False)
     _C._jit_pass_constant_propagation(graph)
     return len(graph.findAllNodes("prim::If")) < before
+
+
+def _cast_sizes(graph: Any) -> None:
+    """The exporter drops `int(x)`, which leaves a size that was computed from a scale a float."""
+    for node in graph.findAllNodes("aten::Int", False):
+        if _is_tensor(x := node.inputsAt(0)) and getattr(x.type().dtype(), "is_floating_point", False):
+            with graph.insert_point_guard(node):
+                node.replaceInput(0, graph.insert("aten::type_as", [x, graph.insertConstant(torch.tensor(0))]))
 
 
 def _remove_empty_writes(graph: Any) -> None:
