@@ -181,3 +181,10 @@ def test_8_bit_weights_alone_do_not_round_the_input(packed):
     assert_computes(conversion, feed.values(), [feed["x"] @ (codes.T.astype(np.float32) - 128) / 100])
     assert "only --int8" in conversion.graph.notes[0]
     assert int8.error_of(asked := pnnx_py.convert(model, int8=True), model, [feed]) < 0.02 and int8.in_int8(asked)
+
+
+def test_a_mismatch_says_that_the_models_own_rounding_may_be_the_cause():
+    text = "(float[4,16] x) => (y) { q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) y = MatMul(d, w) }"
+    model = model_of(text, s=0.1, z=np.int8(0), w=rand(16, 16))
+    verdict = pnnx_py.verify(model, pnnx_py.convert(model))
+    assert not verdict and "against the float model" in verdict.findings[-1]

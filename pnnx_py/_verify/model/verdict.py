@@ -37,6 +37,7 @@ INT8 = Precision("int8", 0, 0)  # the files set the tolerance
 _NOISY_RUNS = 8
 _APPROXIMATION = 1e-6  # of Sigmoid and its kin in both runtimes, which is all that is left of a result near 0
 _APART = Difference(math.inf, math.inf, math.nan)
+_ROUNDS = re.compile("^(Dynamic)?Quantize|^QLinear")
 _HEADINGS = ["sample", "output", "abs error", "rel error", "cosine", "verdict"]
 
 
@@ -129,6 +130,11 @@ def compare(reference: Reference, network: Network, samples: Sequence[Sample], p
     if precision.name == DEFAULTS.name and not _has_fp16(network):
         verdict.findings.append("this CPU does not compute in fp16; to run as a phone does, give --python for ARM")
     verdict.findings += _diagnose(reference, network, verdict)
+    if not verdict.matches and any(_ROUNDS.search(node.op_type) for node in reference.nodes):
+        verdict.findings.append(
+            "the model rounds its activations and converted files mostly do not, so this may be the model's own error; "
+            "to tell, verify them against the float model, with --param, --sample and the --tolerance that you accept"
+        )
     _check_overflow(network, (sample for sample in samples if sample.label in tried), verdict)
     return verdict
 
