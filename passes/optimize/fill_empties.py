@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -73,9 +73,16 @@ def _lost_sizes(operator: Operator) -> list[Any]:
     def empties(factor: Sym, result: Operand) -> bool:
         is_sum = all(f > 0 and len(atoms) == 1 and atoms[0].bounds()[0] >= 0 for atoms, f in factor.terms.items())
         vanished = {atoms[0]: 0 for atoms in factor.terms} if is_sum else {}
-        return factor in _zeros([result]) or any(respelled(size, vanished) == 0 for size in result.shape)
+        return factor in _zeros([result]) or any(_is_zero(size, vanished) for size in result.shape)
 
     return [f for f in _zeros(operator.operands) if not all(empties(f, y) for y in operator.outputs if y.readers)]
+
+
+def _is_zero(size: Dim, values: Mapping[Any, int]) -> bool:
+    try:
+        return bool(respelled(size, values) == 0)
+    except ZeroDivisionError:  # the size of a Reshape's -1, beside one that vanishes
+        return False
 
 
 class _Filler:

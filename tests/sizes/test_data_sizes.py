@@ -23,6 +23,16 @@ def test_a_run_fails_past_the_bound(end):
         run_conversion(pnnx_py.convert(RANGE), [np.array(end)], [(end,)])
 
 
+def test_a_size_from_data_divides_another():
+    text = """(float[16,4] x, bool[16] keep, int64[1] width) => (y) {
+        kept = Compress<axis=0>(x, keep)  shape = Concat<axis=0>(rest, width)  rows = Reshape(kept, shape)
+        sums = ReduceSum<keepdims=0>(rows, last)  m = Greater(sums, zero)  found = NonZero(m)  at = Transpose(found)
+        some = GatherND(rows, at)  flipped = Neg(some)  y = ScatterND(rows, at, flipped) }"""
+    masks = np.arange(16) % 3 == 0, np.zeros(16, bool)
+    runs = [{"x": rand(16, 4), "keep": keep, "width": np.array([n])} for keep in masks for n in (2, 8)]
+    check(model_of(text, rest=[-1], last=[1], zero=np.float32(0)), *runs)
+
+
 def test_a_run_fails_where_the_model_would():
     text = "(float[3] v, int64 end) => (y) { r = Range(zero, end, one)  f = Cast<to=1>(r)  y = Add(f, v) }"
     conversion = check(model_of(text, zero=0, one=1), {"v": rand(3), "end": np.array(3)})
