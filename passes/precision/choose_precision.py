@@ -33,7 +33,8 @@ def choose_precision(graph: Graph) -> None:
             operator.precision |= _for_sums(graph, operator)
         if operator.type == "F.conv2d" and _spoilt_by_winograd(graph, operator):
             operator.precision |= Precision.NO_WINOGRAD
-    _explain(graph, fragile)
+    if not graph.target.fp32:
+        _explain(graph, fragile)
 
 
 def _for_sums(graph: Graph, operator: Operator) -> Precision:

@@ -188,3 +188,12 @@ def test_a_mismatch_says_that_the_models_own_rounding_may_be_the_cause():
     model = model_of(text, s=0.1, z=np.int8(0), w=rand(16, 16))
     verdict = pnnx_py.verify(model, pnnx_py.convert(model))
     assert not verdict and "against the float model" in verdict.findings[-1]
+
+
+def test_a_range_that_was_learnt_clips():
+    text = """(float[4,16] x) => (y) {
+        a = MatMul(x, w)  q = QuantizeLinear(a, learnt, z)  d = DequantizeLinear(q, learnt, z)  y = Tanh(d) }"""
+    model, x = model_of(text, w=rand(16, 16), learnt=0.003217, z=np.uint8(77)), rand(4, 16, seed=1)
+    [want] = run_onnx(model.SerializeToString(), {"x": x})
+    [got] = run_conversion(pnnx_py.convert(model), [x], [want.shape])
+    np.testing.assert_allclose(got, want, atol=0.003217 / 2)

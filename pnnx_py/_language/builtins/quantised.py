@@ -34,9 +34,10 @@ def code_range(q: Operand) -> tuple[float, float]:
 
 
 @define_function
-def is_named_for_clip(x: Operand) -> bool:
-    """Whether its name, past any scopes, is one that exporters give to the result of a Clip."""
-    return bool(re.search("clip|clamp|hardtanh", x.name.rpartition("/")[2], re.IGNORECASE))
+def is_named_as_observed(scale: Operand) -> bool:
+    """Whether it is named as onnxruntime names a scale that it observed after training, and not behind a Clip."""
+    name = scale.name.rpartition("/")[2]
+    return name.endswith("_scale") and not re.search("clip|clamp|hardtanh", name, re.IGNORECASE)
 
 
 @define_function
