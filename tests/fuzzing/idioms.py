@@ -86,6 +86,7 @@ def unit_length(g, x):
 
 @step(2)
 def recurrent(g, x):
+    need(all(value.size for value in x.values))  # onnxruntime aborts
     need(x.rank == 3 and isinstance(x.shape[1], int))
     kind, gates = g.pick(("RNN", 1), ("GRU", 3), ("LSTM", 4))
     direction = g.pick("forward", "reverse", "bidirectional")

@@ -13,13 +13,20 @@ def transpose(g, x):
     return g.op("Transpose", x, perm=g.shuffled(range(x.rank)))
 
 
+def reshaped(g, x, target):
+    """A size that comes to 0 stays 0 on ncnn, as in PyTorch, where ONNX copies the input's. Here both must agree."""
+    for value, sizes in zip(x.values, getattr(target, "values", ())):
+        need(value.size or all(value.shape[a : a + 1] == (0,) for a, size in enumerate(sizes) if size == 0))
+    return g.op("Reshape", x, target)
+
+
 @step(4)
 def merge_axes(g, x):
     need(x.rank > 1)
     first = g.between(0, x.rank - 2)
     last, sizes = g.between(first + 2, x.rank), g.sizes(x)
     merged = -1 if g.chance(0.5) else g.product(sizes[first:last])
-    return g.op("Reshape", x, g.vector([*([0] * first if g.chance(0.3) else sizes[:first]), merged, *sizes[last:]]))
+    return reshaped(g, x, g.vector([*([0] * first if g.chance(0.3) else sizes[:first]), merged, *sizes[last:]]))
 
 
 @step(4)
@@ -28,14 +35,14 @@ def split_axis(g, x):
     common = math.gcd(*(value.shape[a] for value in x.values))
     part = g.pick(*(n for n in range(1, common + 1) if common % n == 0))
     rest = -1 if g.chance(0.5) else sizes[a] // part if isinstance(sizes[a], int) else g.op("Div", sizes[a], [part])
-    return g.op("Reshape", x, g.vector([*sizes[:a], *g.shuffled([part, rest]), *sizes[a + 1 :]]))
+    return reshaped(g, x, g.vector([*sizes[:a], *g.shuffled([part, rest]), *sizes[a + 1 :]]))
 
 
 @step(2)
 def reshape_across(g, x):
     like = g.pick(*(y for y in g.pool if [v.size for v in y.values] == [v.size for v in x.values]))
     need(like.rank)
-    return g.op("Reshape", x, g.op("Shape", like) if g.chance(0.5) else g.vector(g.shuffled(g.sizes(like))))
+    return reshaped(g, x, g.op("Shape", like) if g.chance(0.5) else g.vector(g.shuffled(g.sizes(like))))
 
 
 @step(2)
