@@ -10,7 +10,6 @@ from typing import NamedTuple
 from .._ir.graph import Graph, Operand, Operator
 from .._ir.schema import Array, Params
 from .._ncnn.writer import blob_names
-from .._verify.model.mats import to_mat
 from .._verify.model.network import Network
 from .._verify.model.samples import Sample
 from .._verify.model.summaries import nothing
@@ -34,8 +33,8 @@ class Variant(NamedTuple):
     def size(self) -> int:
         return self.network.weights.stat().st_size
 
-    def run(self, sample: Sample) -> list[Array]:
-        values = {result.blob: result.value for result in self.network.stream(sample.feeds, self.results)}
+    def run(self, sample: Sample, replaced: Mapping[str, Array] | None = None) -> list[Array]:
+        values = {r.blob: r.value for r in self.network.stream(sample.feeds, self.results, replaced=replaced)}
         return [values[blob] for blob in self.results]
 
     def inputs(self, sample: Sample, sites: Iterable[Site]) -> Iterator[tuple[Site, Array]]:
@@ -45,12 +44,11 @@ class Variant(NamedTuple):
 
     def add_sensitivities(self, sample: Sample, noises: Mapping[Site, Noise]) -> None:
         """Each twin's output is fed in place of its layer's, so one loaded net serves all layers."""
-        want, entries = self.run(sample), self.network.manifest["inputs"]
+        want = self.run(sample)
         outputs = {result.blob: result.value for result in self.network.stream(sample.feeds, self.twins.values())}
-        mats = {entry["blob"]: to_mat(entry, sample.feeds[entry["name"]]) for entry in entries}
         for site, twin in self.twins.items():
-            fed = mats | {self.blobs[self.layers[site.layer].outputs[0]]: outputs.pop(twin)}
-            noises[site].add([r.value for r in self.network.runner.run(fed, dict.fromkeys(self.results))], want)
+            replaced = {self.blobs[self.layers[site.layer].outputs[0]]: outputs.pop(twin)}
+            noises[site].add(self.run(sample, replaced), want)
 
     def seconds(self, sample: Sample) -> float:
         """The least time of a run on one thread, with the options that an app has."""

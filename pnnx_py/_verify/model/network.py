@@ -121,15 +121,16 @@ class Network:
         summary: Summary | Mapping[str, Summary] | None = None,
         *,
         in_steps: bool = False,
+        replaced: Mapping[str, Array] | None = None,
     ) -> Iterator[Result]:
         """The blobs, one at a time and in the order of the layers. A `Fault` names the layer.
 
         `summary` comes in place of each blob, or of those for which it has an entry. `in_steps` makes a decoder take
-        its tokens in several steps, and gives the blobs of the last.
+        its tokens in several steps, and gives the blobs of the last. The `replaced` blobs are fed, not computed.
         """
         wanted = {blob: summary.get(blob) if isinstance(summary, Mapping) else summary for blob in blobs}
         pending = sorted(wanted, key=lambda blob: self.makers[blob].line if blob in self.makers else 0)
-        results, done = self._start(feeds, {blob: wanted[blob] for blob in pending}, in_steps), 0
+        results, done = self._start(feeds, {blob: wanted[blob] for blob in pending}, in_steps, replaced or {}), 0
         try:
             for result in results:
                 done += 1
@@ -142,7 +143,11 @@ class Network:
             raise
 
     def _start(
-        self, feeds: Mapping[str, Array], blobs: Mapping[str, Summary | None], in_steps: bool
+        self,
+        feeds: Mapping[str, Array],
+        blobs: Mapping[str, Summary | None],
+        in_steps: bool,
+        replaced: Mapping[str, Array],
     ) -> Iterator[Result]:
         if self.layers and self.runner.loaded is not self:
             try:
@@ -156,4 +161,5 @@ class Network:
             *earlier, mats = steps_of(self.manifest, mats)
             for step in earlier:
                 list(self.runner.run(step, {}, carried={p["input"]: p["output"] for p in self.manifest["state"]}))
-        return self.runner.run(mats, blobs, [entry["blob"] for entry in entries if entry.get("batch_axis") is not None])
+        batched = [entry["blob"] for entry in entries if entry.get("batch_axis") is not None]
+        return self.runner.run({**mats, **replaced}, blobs, batched)
