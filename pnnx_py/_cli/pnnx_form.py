@@ -83,12 +83,14 @@ def pnnx_form(context: click.Context, words: tuple[str, ...]) -> None:
                 files.update(ir_files(graph, *ir))
             done(step)
 
+        hints = _hints(shapes, first or second, second or first)
         try:
-            source = opened(model, shapes, hints=_hints(shapes, first or second, second or first))
+            source = opened(model, shapes, hints=hints)
             conversion = convert(source, input_shapes=shapes, fp16=fp16, pipeline=pipeline, observe=observe)
         except UnsupportedError as error:
             error.advice += "\nFlags go with `pnnx-py convert MODEL`, which can also convert a part of the model."
             raise
+        _check_sizes(conversion.manifest["assumes"], hints)
         drawn, complex_ = [sample.shape for sample in first or second], getattr(source, "complex", ())
         function = pnnx_function(conversion.graph, conversion.manifest, drawn, complex_)
         write_together(files := ncnn_files(conversion, param, weights, manifest, script, functions=[function]) | files)
@@ -159,6 +161,20 @@ def _hints(shapes: Mapping[Any, Sequence[int | str]], *examples: Sequence[Sample
     axes = [(n, axis, dim) for n, shape in shapes.items() for axis, dim in enumerate(shape) if isinstance(dim, str)]
     sizes = [{dim: samples[n].shape[axis] for n, axis, dim in axes} for samples in examples if axes]
     return Hints([sample.dtype for sample in examples[0]], sizes)
+
+
+def _check_sizes(assumes: Sequence[str], hints: Hints) -> None:
+    """Whoever gives two shapes expects the files to be right at both."""
+    if not assumes:
+        return
+    from .._verify.model.open_sizes import broken
+
+    for key, sizes in zip(("inputshape", "inputshape2"), hints.sizes):
+        if rules := broken(assumes, sizes):
+            raise OptionError(
+                f"the converted model would not be right at {key}, since it assumes {', '.join(rules)}; "
+                "give shapes that meet this"
+            )
 
 
 def _check_inputs(graph: Graph, samples: Sequence[Sample]) -> None:

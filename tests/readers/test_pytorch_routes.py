@@ -161,3 +161,15 @@ def test_a_model_that_keeps_a_state_is_refused():
     for model in (Counter(), torch.export.export(Counter(), (x,)), torch.jit.script(Counter())):
         with pytest.raises(pnnx_py.ModelError, match="keeps a state"):
             pnnx_py.convert(model, example_inputs=x)
+
+
+class Crop(nn.Module):
+    def forward(self, x):
+        return x[:, 8:-2] * 2
+
+
+def test_a_second_shape_at_which_the_result_is_empty(tmp_path):
+    torch.jit.trace(Crop(), torch.rand(16, 20)).save(path := tmp_path / "model.pt")
+    outcome = command(path, "inputshape=[16,20]", "inputshape2=[16,9]")
+    assert outcome.status == 1 and "not be right at inputshape2" in outcome.text
+    assert list(tmp_path.iterdir()) == [path]
