@@ -133,3 +133,11 @@ def test_without_the_flag_a_short_sample_is_appended_at_its_own_end(form):
 
     runs = feeds([3, 4], [1] * 7, 5), feeds([3], [1, 1, 1, 0, 0], 4), feeds([3], [1] * 4, 9)
     assert any("--kv-cache" in note for note in check(FORMS[form](), *runs, int8=False).graph.notes)
+
+
+def test_the_width_of_a_head_may_be_left_open(tmp_path):
+    model = FORMS["grouped"]()
+    for past in model.graph.input[-2:]:
+        past.type.tensor_type.shape.dim[3].dim_param = "kv_cache_dim"
+    _, script = script_of(model, tmp_path, precision="fp32")
+    assert_close([fed(script, model, 5, 6)], [logits_of(FORMS["grouped"](), TEXT[:6])[4:]])

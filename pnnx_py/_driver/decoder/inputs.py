@@ -12,6 +12,7 @@ import numpy as np
 from ..._errors import OptionError
 from ..._ir.graph import INPUT, Graph, Operand, Operator
 from ..._ncnn.decoding import Role
+from ..._sizes.assumptions import Sizes
 from ..._sizes.dims import Dim, Sym, named_sizes, symbols_of
 from .merged import choice_in, take_cached_branch
 from .survey import Survey
@@ -31,9 +32,11 @@ def make_inputs(graph: Graph, raise_: Callable[[Graph], None]) -> None:
     checkpoint = graph.sizes.checkpoint()
     raise_(trial := graph.copy())
     found = Survey(trial, [port.params["name"] for port in made])
+    real = dict(zip(trial.inputs, graph.inputs))
+    for port in found.pasts:
+        _fix_as_implied(real[port].outputs[0], graph.sizes)
     graph.sizes.roll_back(checkpoint)
 
-    real = dict(zip(trial.inputs, graph.inputs))
     kinds = {"empty": found.pasts, "ones": found.masks, "positions": found.positions}
     made |= {real[port]: kind for kind, ports in kinds.items() for port in ports}
     tokens = real[found.tokens]
@@ -71,6 +74,13 @@ def _add_position(graph: Graph) -> Any:
     while name in graph.sizes.symbols:
         name = f"first_{name}"
     return graph.add_input(name, [name], role=Role.POSITION).shape[0]
+
+
+def _fix_as_implied(x: Operand, sizes: Sizes) -> None:
+    """onnxruntime-genai leaves the width of a head open, though the weights allow only one."""
+    assert x.descriptor
+    shape = tuple(dim if isinstance(fixed := sizes.solved(dim), Sym) else fixed for dim in x.shape)
+    x.descriptor = x.descriptor._replace(shape=shape)
 
 
 def _resize(x: Operand, length: Dim) -> None:
