@@ -8,6 +8,7 @@ _REASONS = {
     "slower": "would be no faster",
     "by request": "are kept by request",
     "over budget": "would pass the budget",
+    "values": "are small and fill the cache of values",
     "needs samples": "need samples",
     "float in the model": "are so in the model",
     "no range": "have no fixed range for their input",

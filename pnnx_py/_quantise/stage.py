@@ -30,6 +30,9 @@ def quantise(graph: Graph, wishes: Wishes, lab: Lab | None) -> None:
     sizes = graph.sizes.sample(TYPICAL_SIZE) | (_sizes_in(samples[0], manifest) if samples else {})
     costs = costs_of(sites, sizes, graph.target)
     reasons = {site: "slower" for site in sites if not costs[site].gain and not is_named(site.layer, wishes.force_int8)}
+    if not samples:
+        unforced = (site for site in sites if not is_named(site.layer, wishes.force_int8))
+        reasons |= {site: "values" for site in unforced if _makes_shared_values(site)}
     reasons |= {site: "by request" for site in sites if is_named(site.layer, wishes.keep_float)}
     wanted = {site: costs[site] for site in sites if site not in reasons}
     requests: Requests = {site: {"int8": True} for site in wanted if not isinstance(site, Convolution)}
@@ -48,6 +51,15 @@ def quantise(graph: Graph, wishes: Wishes, lab: Lab | None) -> None:
     ask(graph, {site.layer: request for site, request in requests.items()})
     reasons |= {site: "over budget" if lab else "needs samples" for site in wanted if site not in requests}
     graph.int8 = facts | {"layers": [entry_for(site, reasons.get(site), sensitivities.get(site)) for site in sites]}
+
+
+def _makes_shared_values(site: Site) -> bool:
+    """Whether it fills a cache of values that heads share. In SmolLM2, those 3% of the weights add 21% of the noise."""
+    y = site.layer.outputs[0]
+    while len(y.readers) == 1 and (reader := next(iter(y.readers))).type in ("ncnn.Reshape", "ncnn.Permute"):
+        y = reader.outputs[0]
+    caches = (reader.operands for reader in y.readers if reader.type == "ncnn.SDPA" and reader.params["kv_cache"])
+    return any(y is values and values.shape[0] != queries.shape[0] for queries, _, values, *_ in caches)
 
 
 def _sizes_in(sample: Sample, manifest: Mapping[str, Any]) -> dict[str, int]:
