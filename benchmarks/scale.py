@@ -83,7 +83,7 @@ if __name__ == "__main__":
             case ["growth", *sizes]:
                 for size in map(int, sizes or [5_000, 50_000]):
                     report(f"{size:,} nodes", residual_blocks(size // 5), Path(scratch))
-                    report(f"{size:,} unpadded convolutions", unpadded_convolutions(size), Path(scratch))
+                    report(f"{size // 10:,} unpadded convolutions", unpadded_convolutions(size // 10), Path(scratch))
                     report(f"{size:,} parts, split and joined", split_into_concat(size), Path(scratch))
             case ["weights", *size]:
                 gigabytes = float(size[0]) if size else 3

@@ -165,7 +165,7 @@ class Rule:
 
     def _check_contained(self, env: Env, matched: list[Operator]) -> None:
         """What is matched but not redefined goes away, so nothing else may read it."""
-        kept = flattened(map(env.get, (*self.body.redefined, *self.body.shared)))
+        kept = set(flattened(map(env.get, (*self.body.redefined, *self.body.shared))))
         for operator in matched:
             for position, result in enumerate(operator.outputs):
                 if result not in kept and any(reader not in matched for reader in result.readers):
