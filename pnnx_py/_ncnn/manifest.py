@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from .. import _limits
 from .._ir.graph import Graph, Operand, Operator
 from .._sizes.dims import data_sizes_of, is_static, named_sizes, product, substitute
 from .custom import custom_layers
@@ -14,7 +15,6 @@ from .writer import blob_names
 FORMAT = 1
 PIXEL_TYPES = {1: "GRAY", 3: "RGB", 4: "RGBA"}  # by the number of channels
 _SAMPLE_ELEMENTS = 200_000
-_UNBOUNDED = (1 << 24) - 1
 
 
 def manifest_of(graph: Graph) -> dict[str, Any]:
@@ -126,7 +126,7 @@ def sample_sizes(graph: Graph) -> list[dict[str, int]]:
     # A voice may stretch each of its tokens to many thousand samples.
     dims = [dim for port in graph.outputs for dim in port.params.get("declared_shape", ())]
     has_tokens = any(x.dtype.kind == "i" and not is_static(x.shape) for port in graph.inputs for x in port.outputs)
-    stretches = has_tokens and any(size.natural[1] >= _UNBOUNDED for size in data_sizes_of(dims))
+    stretches = has_tokens and any(size.natural[1] >= _limits.DATA_SIZE for size in data_sizes_of(dims))
     for near in (8, 4, 2) if stretches else (64, 32, 16, 8, 4, 2):
         small = sample(near)
         if sum(substitute(product(shape), small) for shape in shapes) <= _SAMPLE_ELEMENTS:

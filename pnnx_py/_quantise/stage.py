@@ -29,9 +29,9 @@ def quantise(graph: Graph, wishes: Wishes, lab: Lab | None) -> None:
         samples.check_varied()
     sizes = graph.sizes.sample(TYPICAL_SIZE) | (_sizes_in(samples[0], manifest) if samples else {})
     costs = costs_of(sites, sizes, graph.target)
-    reasons = {site: "slower" for site in sites if not costs[site].gain and not is_named(site.layer, wishes.force_int8)}
+    unforced = [site for site in sites if not is_named(site.layer, wishes.force_int8)]
+    reasons = {site: "slower" for site in unforced if not costs[site].gain}
     if not samples:
-        unforced = (site for site in sites if not is_named(site.layer, wishes.force_int8))
         reasons |= {site: "values" for site in unforced if _makes_shared_values(site)}
     reasons |= {site: "by request" for site in sites if is_named(site.layer, wishes.keep_float)}
     wanted = {site: costs[site] for site in sites if site not in reasons}
