@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pnnx_py import Graph, Operand, Operator
+from pnnx_py._ir.storage import address_of
 
 _SMALL = 64  # elements; larger arrays are told apart by where they lie, so that none is read
 
@@ -29,4 +30,4 @@ def identity(value: Any) -> Any:
         return value
     if value.dtype == object:
         return value.shape, tuple(value.flat)
-    return value.shape, value.dtype, value.tobytes() if value.size <= _SMALL else (value.ctypes.data, value.strides)
+    return value.shape, value.dtype, value.tobytes() if value.size <= _SMALL else (address_of(value), value.strides)

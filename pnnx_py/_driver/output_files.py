@@ -14,6 +14,7 @@ from .input_files import Inputs, model_file, with_weights
 
 Contents = dict[Path, str | Callable[[IO[bytes]], object]]
 NOWHERE = Path(os.devnull)
+_BUFFER = 1 << 20  # bytes; the system takes large writes from memory twice as fast as small ones from a mapped file
 _PATIENCE = 10  # seconds; renames take far less, so whoever locks a folder for longer has other reasons
 
 
@@ -87,7 +88,7 @@ def _writing(path: Path) -> Iterator[None]:
 def _write_draft(path: Path, draft: Path, content: str | Callable[[IO[bytes]], object]) -> int:
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
+        with draft.open("xb", _BUFFER) as file:
             if isinstance(content, str):
                 file.write(content.encode(errors="backslashreplace"))
             else:

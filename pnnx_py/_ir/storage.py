@@ -20,9 +20,9 @@ import numpy as np
 from .schema import Array
 
 MAPPED_FROM = 2 << 20  # bytes; a smaller file is read, as each map holds a file descriptor
-_CHUNK = 1 << 18  # elements
+_CHUNK = 1 << 16  # elements
 _LARGE = 1 << 18
-_READ_BUDGET = 4 << 20
+_READ_BUDGET = 2 << 20
 _HELD_BUDGET = 256 << 20
 _SPILL_FILE = 1 << 30
 _READ_AHEAD = 1 << 30  # a larger file might leave the system's cache before its turn comes
@@ -106,30 +106,39 @@ def read_ahead(path: Path) -> None:
             threading.Thread(target=read, daemon=True).start()
 
 
+def address_of(array: Array) -> int:
+    """Unlike `array.ctypes.data`, this does not load ctypes."""
+    return int(array.__array_interface__["data"][0])
+
+
 def chunks(array: Array) -> Iterator[Array]:
     """Runs of rows, so that a weight that is a view of another is never copied whole."""
     array = np.atleast_1d(array)
-    rows = max(1, _CHUNK * len(array) // array.size)
+    # A row of a slice brings in the pages of what was cut away too.
+    row_bytes = max(array.nbytes // len(array), abs(array.strides[0]))
+    rows = max(1, _CHUNK * array.itemsize // row_bytes)
+    is_spread = abs(array.strides[0]) < array.nbytes // len(array)  # transposed, so that each row lies on all its pages
+    store.note_read(array.nbytes if is_spread else 0)
     for start in range(0, len(array), rows):
-        store.note_read(array[start : start + rows].nbytes)
-        yield array[start : start + rows]
+        chunk = array[start : start + rows]
+        if not is_spread:
+            store.note_read(len(chunk) * row_bytes)
+        yield chunk
 
 
 def extremes(array: Array) -> tuple[float, float]:
     """The least and the greatest element; NaN if there is one. A large weight is read once, however it is viewed."""
     if array.size == 1:
         return (float(array.item()),) * 2
+    if array.nbytes < _LARGE:
+        store.note_read(array.nbytes)
+        return float(array.min()), float(array.max())
     in_order = array if array.flags.c_contiguous else array.transpose(np.argsort(array.strides)[::-1])
-    owner, place = array.base, (array.ctypes.data, array.nbytes, array.dtype)
+    owner, place = array.base, (address_of(array), array.nbytes, array.dtype)
     if (found := store.extremes.get(place) if in_order.flags.c_contiguous else None) is None:
         lows, highs = np.array([(chunk.min(), chunk.max()) for chunk in chunks(in_order)], float).T
         found = float(lows.min()), float(highs.max())
-        if (
-            isinstance(owner, np.ndarray)
-            and array.nbytes >= _LARGE
-            and in_order.flags.c_contiguous
-            and not array.flags.writeable
-        ):
+        if isinstance(owner, np.ndarray) and in_order.flags.c_contiguous and not array.flags.writeable:
             store.extremes[place] = found
             weakref.finalize(owner, store.extremes.pop, place, None)
     return found

@@ -1,11 +1,14 @@
 """Parsing a model without its large weights, which protobuf would copy. They are left where they lie in the file."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import onnx
 from google.protobuf.message import DecodeError
 
 from ..._ir.storage import store
+
+T = TypeVar("T")
 
 _LARGE = 4096
 _LENGTH_DELIMITED = 2
@@ -16,32 +19,41 @@ _GRAPH, _INITIALIZER, _RAW_DATA = 7, 5, 9
 
 def parse_in_place(data: memoryview) -> onnx.ModelProto:
     """Each large initializer becomes external data, with no location: it is in the model's own file."""
-    rest, graphs = _without(data, range(len(data)), _GRAPH, 0)
+    rest, graphs = _without(data, range(len(data)), _GRAPH, 0, lambda span: span)
     model: onnx.ModelProto = onnx.ModelProto.FromString(rest)
     for graph in graphs:
-        rest, tensors = _without(data, graph, _INITIALIZER, _LARGE)
+        rest, tensors = _without(data, graph, _INITIALIZER, _LARGE, lambda span: _tensor_in_place(data, span))
         model.graph.MergeFromString(rest)
-        for span in tensors:
-            rest, raw = _without(data, span, _RAW_DATA, 0)
-            tensor = model.graph.initializer.add()
-            tensor.MergeFromString(rest)
-            if raw and tensor.data_location != tensor.EXTERNAL:
-                tensor.data_location = tensor.EXTERNAL
-                for key, value in {"offset": raw[-1].start, "length": len(raw[-1])}.items():
-                    tensor.external_data.add(key=key, value=str(value))
-            store.note_read(_LARGE * 16)  # the system maps the pages around each one that is read
+        model.graph.initializer.extend(tensors)
     return model
 
 
-def _without(data: memoryview, message: range, number: int, least: int) -> tuple[bytes, list[range]]:
-    """The message less its fields of one number and at least `least` bytes, and where their contents lie."""
-    parts, taken, position = [], [], message.start
+def _tensor_in_place(data: memoryview, span: range) -> onnx.TensorProto:
+    store.note_read(len(span))  # the system maps the pages around each one that is read
+    rest, raw = _without(data, span, _RAW_DATA, 0, lambda span: span)
+    tensor: onnx.TensorProto = onnx.TensorProto.FromString(rest)
+    if raw and tensor.data_location != tensor.EXTERNAL:
+        tensor.data_location = tensor.EXTERNAL
+        for key, value in {"offset": raw[-1].start, "length": len(raw[-1])}.items():
+            tensor.external_data.add(key=key, value=str(value))
+    return tensor
+
+
+def _without(
+    data: memoryview, message: range, number: int, least: int, read: Callable[[range], T]
+) -> tuple[bytes, list[T]]:
+    """The message less its fields of one number and at least `least` bytes, and what `read` makes of their contents.
+
+    It goes through the file once, so that the pages behind it can be given back.
+    """
+    rest, taken, position = bytearray(), [], message.start
     for start, key, content in _fields(data, message):
         if key == number << 3 | _LENGTH_DELIMITED and len(content) >= least:
-            parts.append(data[position:start])
-            taken.append(content)
+            rest += data[position:start]
+            taken.append(read(content))
             position = content.stop
-    return b"".join([*parts, data[position : message.stop]]), taken
+    rest += data[position : message.stop]
+    return bytes(rest), taken
 
 
 def _fields(data: memoryview, message: range) -> Iterator[tuple[int, int, range]]:
@@ -59,6 +71,8 @@ def _fields(data: memoryview, message: range) -> Iterator[tuple[int, int, range]
 
 
 def _varint(data: memoryview, start: int) -> tuple[int, int]:
+    if start < len(data) and data[start] < 0x80:
+        return data[start], start + 1
     value = 0
     for count, byte in enumerate(data[start : start + 10]):
         value |= (byte & 0x7F) << 7 * count
