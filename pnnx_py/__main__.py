@@ -5,30 +5,43 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import LazyLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import ModuleType
 
-# What onnx, protobuf and importlib.metadata import, but a conversion seldom uses.
+# What onnx, protobuf, NumPy, click and importlib.metadata import, but a conversion seldom uses.
 _SELDOM_USED = {
     *(f"onnx.{name}" for name in ("checker", "compose", "gen_proto", "serialization", "utils")),
-    *("google.protobuf.internal.python_message", "csv", "email.header", "random", "socket", "tempfile"),
+    *(f"onnx.{name}" for name in ("parser", "printer", "shape_inference", "version_converter")),
+    *("google.protobuf.internal.python_message", "numpy.typing"),
+    *("numpy._core._add_newdocs", "numpy._core._add_newdocs_scalars"),  # docstrings, which -OO leaves out too
+    *("calendar", "csv", "ctypes", "email.header", "linecache", "pickle", "random", "socket", "tempfile", "textwrap"),
+    "tokenize",
 }
 
 
-class _OnFirstUse:
-    """Finds the modules that are seldom used, and puts off running them until they are."""
+class _OnFirstUse(SourceFileLoader):
+    """Puts off running a module until one of its names is asked for. `LazyLoader` would run it at its second import."""
 
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+    @classmethod
+    def find_spec(cls, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name in _SELDOM_USED else None
-        if spec and spec.loader:
-            spec.loader = LazyLoader(spec.loader)
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            spec.loader = cls(name, spec.loader.path)
         return spec
+
+    def exec_module(self, module: ModuleType) -> None:
+        def run_and_get(name: str) -> object:
+            del module.__getattr__
+            SourceFileLoader.exec_module(self, module)
+            return getattr(module, name)
+
+        vars(module)["__getattr__"] = run_and_get
 
 
 def main() -> None:
     gc.set_threshold(200_000, 50, 100)  # nearly all that is allocated stays alive, so collecting finds little
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # conversion has little use for threads that are slow to start
-    sys.meta_path.insert(0, _OnFirstUse())
+    sys.meta_path.insert(0, _OnFirstUse)
     succeeded = False
 
     @atexit.register  # first, so that it runs after the handlers of plug-ins and libraries

@@ -15,7 +15,7 @@ from .._ops.random import SEEDS
 from .._sizes.dims import is_static, symbols_of
 from .ports import input_named
 
-InputValues: TypeAlias = Mapping[str, npt.ArrayLike]
+InputValues: TypeAlias = Mapping[str, "npt.ArrayLike"]
 
 
 def draws_for(seed: int | None, seed_input: bool) -> Draws:
