@@ -1,7 +1,7 @@
 """Sequences of statements, with their loops and conditionals: the body of a rule, or of a `define`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from .._errors import Declined
@@ -53,7 +53,7 @@ def all_statements(statements: list[Statement]) -> Iterator[Statement]:
         yield from all_statements(statement.block)
 
 
-def run(steps: list[Step], env: Env) -> Any:
+def run(steps: Iterable[Step], env: Env) -> Any:
     """Gives the last step's value. A Python error is a mistake in the pattern file, and is reported at its line."""
     result = None
     for where, code in steps:

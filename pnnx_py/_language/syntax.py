@@ -31,7 +31,7 @@ def without_weight_sigils(text: str) -> str:
     return re.sub(r"(?<=[(,])(\s*)@(?=\w+\s*=[^=])", r"\1", text) if "@" in text else text
 
 
-@functools.lru_cache(4096)  # the members of a family share most of their statements
+@functools.lru_cache(32)  # the members of a family, compiled one after another, share most of their statements
 def _statements(text: str) -> list[ast.stmt]:
     with warnings.catch_warnings(action="ignore"):
         return ast.parse(re.sub(r"^(\*\w+)\s*=", r"\1, =", text) if text.startswith("*") else text).body

@@ -1,22 +1,14 @@
 """Finding the few rules that could fire at an operator. A rule's text is consulted before it is compiled."""
 
 import functools
-import re
 from collections.abc import Sequence
 
 from .._ir.graph import Operator
 from .._language.definitions import Definitions
 from .._language.source import RuleSource
+from . import skim
 from .pattern import source_of
 from .rule import Rule
-
-_INFIX = {
-    "torch.add": "+", "torch.sub": "-", "torch.mul": "*", "torch.div": "/", "torch.pow": "**", "torch.neg": "-",
-    "torch.remainder": "%", "torch.matmul": "@", "torch.logical_and": "&", "torch.logical_not": "~",
-    "torch.gt": ">", "torch.ge": ">",
-}  # fmt: skip
-_CALLED = re.compile(r"\b(?:F|torch|Tensor|ncnn)\.\w+(?=\()")
-_ONE_CALL = re.compile(r"[^=]*= *(\w+\.\w+)\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)")
 
 
 class Entry:
@@ -29,15 +21,15 @@ class Entry:
     def rule(self) -> Rule:
         return Rule(self.source, self._definitions)
 
-    def could_start_at(self, type_: str) -> bool:
-        """Of an entry whose text names the type. May err towards yes."""
-        root = _ONE_CALL.fullmatch(self.source.match.rpartition("\n")[2])
-        return not root or root[1] == type_
+    @property
+    def text(self) -> str | None:
+        """The match to skim, until it is compiled. Users' rules come compiled, as they may be written in other ways."""
+        return None if "rule" in vars(self) else self.source.match
 
     @functools.cached_property
     def needed_types(self) -> frozenset[str]:
         """Some of the types without which it cannot match."""
-        return frozenset(() if "|" in self.source.match else _CALLED.findall(self.source.match))
+        return skim.needed_types(self.text or "")
 
 
 class RuleIndex:
@@ -45,8 +37,7 @@ class RuleIndex:
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
-        # Users' rules come compiled, since their text may name an operator in other ways.
-        self._texts = [(entry, None if "rule" in vars(entry) else entry.source.match) for entry in entries]
+        self._texts = [(entry, entry.text) for entry in entries]
         self._near: dict[str, list[Entry]] = {}
         self._rooted: dict[str, list[Rule]] = {}
 
@@ -57,11 +48,11 @@ class RuleIndex:
 
     def near(self, type_: str) -> list[Entry]:
         if type_ not in self._near:
-            symbol = _INFIX.get(type_, type_)
+            symbol = skim.symbol_of(type_)
             self._near[type_] = [
                 entry
                 for entry, text in self._texts
-                if text is None or ((type_ in text or symbol in text) and entry.could_start_at(type_))
+                if text is None or ((type_ in text or symbol in text) and skim.root_type(text) in (type_, None))
             ]
         return self._near[type_]
 

@@ -1,7 +1,8 @@
 """Watching one rule through a conversion: where it fired, and how near it came elsewhere."""
 
 import enum
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from .._errors import Declined
 from .._ir.graph import Operand, Operator, Origin
@@ -46,7 +47,7 @@ class Watch:
 
     def _entry(self, entry: Entry, kind: type["_Reporting"]) -> Entry:
         result = Entry(entry.source, entry.rule.definitions)
-        result.rule, result.needed_types = kind(entry, self), frozenset()
+        result.rule = kind(entry, self)
         return result
 
 
@@ -77,17 +78,13 @@ class _Probe(_Reporting):
 class _Watched(_Reporting):
     def __init__(self, entry: Entry, watch: Watch) -> None:
         super().__init__(entry, watch)
-        self.body.steps = [self._tracked(number, step) for number, step in enumerate(self.body.steps, 1)]
+        self.check()
         self._at = 0, self.match_line
 
-    def _tracked(self, number: int, step: Step) -> Step:
-        where, code = step
-
-        def run(env: Env) -> Any:
+    def steps(self) -> Iterator[Step]:
+        for number, (where, code) in enumerate(super().steps(), 1):
             self._at = number, where or self.match_line
-            return code(env)
-
-        return where, run
+            yield where, code
 
     def _rewrite(self, env: Env, builder: Builder) -> list[Operand]:
         root, self._at = next(env[call] for call in self.roots if call in env), (0, self.match_line)

@@ -2,18 +2,19 @@
 
 import functools
 import importlib.resources
+import os
 from collections import ChainMap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
 from .._errors import PatternError
 from .._language.definitions import Definition, Definitions
-from .._language.source import PatternFile, read_file
+from .._language.source import read_file
 from .dispatch import Entry
 
 SUFFIX = ".pnnxir"
-PNNX_RULES = "pnnx"  # the folder that raises pnnx's own operators. It is read only for a graph that holds some.
+PNNX_RULES = "pnnx"  # the folder that raises pnnx's own operators
 _LIBRARY, _TUNING, _IDIOMS = "lib", "tuning", "idioms"
 
 
@@ -21,31 +22,53 @@ def builtin_folder() -> Path:
     return Path(str(importlib.resources.files("pnnx_py.patterns")))
 
 
-def _builtin_files() -> list[tuple[str, Path]]:
+@functools.cache
+def _builtin_files() -> list[tuple[str, str]]:
     """In the order in which their rules are tried, each with the name by which passes ask for it."""
-    folder = builtin_folder()
-    start = len(folder.parts)
     files = []
-    for path in folder.rglob(f"*{SUFFIX}"):
+    for parts, path in _walk(str(builtin_folder())):
         # A file in tuning/ counts as lying in the folder that it mirrors, just before its namesake there.
-        tuned = path.parts[start] == _TUNING
-        parts = path.parts[start + tuned :]
+        tuned = parts[0] == _TUNING
+        parts = parts[tuned:]
         files.append((parts[0], _IDIOMS not in parts, parts, not tuned, path))
     return [("/".join(parts), path) for _, _, parts, _, path in sorted(files)]
 
 
+def _walk(folder: str, *above: str) -> Iterator[tuple[tuple[str, ...], str]]:
+    """The pattern files below a folder, as relative parts and as paths. `Path.rglob` takes several times as long."""
+    for entry in list(os.scandir(folder)):
+        if entry.name.endswith(SUFFIX):
+            yield (*above, entry.name), entry.path
+        elif entry.is_dir():
+            yield from _walk(entry.path, *above, entry.name)
+
+
+def _paths_at(place: str) -> list[str]:
+    prefixes = (f"{place}/", f"{place}{SUFFIX}") if place else ""
+    return [path for name, path in _builtin_files() if name.startswith(prefixes)]
+
+
+class _Strangers:
+    """The scopes of all built-in files, which are read only if a message looks at them."""
+
+    def __iter__(self) -> Iterator[Definitions]:
+        return (_builtin_file(path)[0] for path in _paths_at(""))
+
+
 @functools.cache
-def _builtin(*, of_pnnx: bool = False) -> list[tuple[str, Definitions, list[Entry]]]:
-    files = [(name, read_file(path)) for name, path in _builtin_files() if name.startswith(f"{PNNX_RULES}/") == of_pnnx]
-    library = dict(builtin_definitions().shared) if of_pnnx else {}
-    scopes: list[Definitions] = []
-    result = []
-    for name, file in files:
-        scopes.append(scope := Definitions(file.definitions, library, scopes))
-        result.append((name, scope, [Entry(rule, scope) for rule in file.rules]))
-        if name.startswith(f"{_LIBRARY}/"):
-            _share(scope, library)
-    return result
+def _builtin_file(path: str) -> tuple[Definitions, list[Entry]]:
+    file = read_file(path)
+    scope = Definitions(file.definitions, _library(), _Strangers())
+    return scope, [Entry(rule, scope) for rule in file.rules]
+
+
+@functools.cache
+def _library() -> dict[str, list[Definition]]:
+    """The defines of `lib/`."""
+    shared: dict[str, list[Definition]] = {}
+    for path in _paths_at(_LIBRARY):
+        _share(Definitions(read_file(path).definitions, shared, _Strangers()), shared)
+    return shared
 
 
 def _share(scope: Definitions, shared: dict[str, list[Definition]]) -> None:
@@ -55,36 +78,30 @@ def _share(scope: Definitions, shared: dict[str, list[Definition]]) -> None:
 
 def builtin_definitions() -> Definitions:
     """What a file without defines of its own sees: those of `lib/`."""
-    _, scope, _ = _builtin()[0]
-    return Definitions({}, scope.shared, scope.strangers)
+    return Definitions({}, _library(), _Strangers())
 
 
 def builtin_rules(*places: str) -> list[Entry]:
     """The rules of some built-in folders or files, given without the suffix; or all of them."""
-    files = _builtin() + (_builtin(of_pnnx=True) if PNNX_RULES in places or not places else [])
-    prefixes = [(f"{place}/", f"{place}{SUFFIX}") for place in places] or [("", "")]
-    return [entry for prefix in prefixes for name, _, rules in files if name.startswith(prefix) for entry in rules]
+    return [entry for place in places or [""] for path in _paths_at(place) for entry in _builtin_file(path)[1]]
 
 
 def user_rules(paths: Iterable[str | PathLike[str]]) -> list[Entry]:
-    """Users' files are compiled at once, so that every mistake shows."""
+    """Users' files are compiled at once, so that every mistake shows.
+
+    Files that are given together see each other's defines, and those hide the library's.
+    """
     files = [read_file(file) for file in pattern_files(paths)]
-    return compiled_rules(files) if files else []
-
-
-def compiled_rules(files: Sequence[PatternFile]) -> list[Entry]:
-    """Files that are given together see each other's defines, and those hide the library's."""
-    library = builtin_definitions()
     together: dict[str, list[Definition]] = {}
-    scopes = [
-        Definitions(file.definitions, ChainMap(together, dict(library.shared)), library.strangers) for file in files
-    ]
+    scopes = [Definitions(file.definitions, ChainMap(together, _library()), _Strangers()) for file in files]
     for scope in scopes:
         _share(scope, together)
     for definition in (definition for scope in scopes for definition in scope.own.values()):
         _ = definition.compiled
     entries = [Entry(rule, scope) for file, scope in zip(files, scopes) for rule in file.rules]
-    return [entry for entry in entries if entry.rule.body]
+    for entry in entries:
+        entry.rule.check()
+    return entries
 
 
 def pattern_files(paths: Iterable[str | PathLike[str]]) -> list[Path]:

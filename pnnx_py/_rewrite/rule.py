@@ -1,8 +1,9 @@
 """A compiled rule, and applying it at one operator."""
 
 import functools
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,14 +19,15 @@ from . import verbatim
 from .pattern import IGNORED, Call, Named, Pattern, matched_operators
 from .terse import TerseMatch
 
+_WORD = re.compile(r"\w+")
 
-class Body:
-    """What follows the match: its steps, the results that they redefine, and those that may have other readers."""
 
-    def __init__(self) -> None:
-        self.steps: list[Step] = []
-        self.redefined: list[str] = []
-        self.shared: list[str] = []
+class _Compiled(NamedTuple):
+    """A clause that follows the match."""
+
+    steps: list[Step]
+    bound: set[str]  # the names that the next clause sees
+    redefined: list[str]
 
 
 class Rule:
@@ -37,31 +39,38 @@ class Rule:
         if keywords.count("match") != 1 or keywords[0] != "match":
             raise source.head.error(f"the rule {self.name} must start with its one `match` clause")
         self.refuses, self.exact = "refuse" in keywords, "exact" in keywords
-        self._clauses = [clause for clause in clauses[1:] if clause.keyword != "exact"]
-        self._compiler = Compiler(set(self.constants), self.stage, definitions, source.head)
-        self._compile_match(clauses[0], self._compiler)
+        self._body = [clause for clause in clauses if clause.keyword in ("let", "when", "refuse", "replace")]
+        self._compiled: dict[int, _Compiled] = {}
+        self._compile_match(clauses[0])
+        self._shared = [name for clause in clauses if clause.keyword == "shared" for name in self._names_in(clause)]
         self.roots = self.pattern.root.roots()
         self.root_types = {root.type for root in self.roots}
 
+    def steps(self) -> Iterator[Step]:
+        for clause in self._clauses():
+            yield from clause.steps
+
     @functools.cached_property
-    def body(self) -> Body:
-        """Compiled at the first match, which most rules never see."""
-        body = Body()
-        for clause in self._clauses:
-            getattr(self, f"_compile_{clause.keyword}")(clause, body)
-        if not body.redefined and not self.refuses:
-            raise self.source.head.error(f"the rule {self.name} needs a `replace` or `refuse` clause")
-        return body
+    def redefined(self) -> list[str]:
+        """The results that it replaces. There is at least one, so a replacement that names just one is not compiled."""
+        texts = [clause.head.text + clause.body for clause in self._body if clause.keyword == "replace"]
+        named = self._results.intersection(_WORD.findall(" ".join(texts)))
+        return list(named) if len(named) == 1 else self._compile_body()
+
+    def check(self) -> None:
+        """Compiles all of it, so that any mistake shows."""
+        self.redefined = self._compile_body()
 
     def __str__(self) -> str:
         return f"{self.name} ({self.source.head.file}:{self.source.head.line})"
 
-    def _compile_match(self, clause: Clause, compiler: Compiler) -> None:
+    def _compile_match(self, clause: Clause) -> None:
         self.pattern: Pattern
         if verbatim.is_verbatim(clause):
             block = verbatim.VerbatimMatch(clause, self.stage)
             self.pattern, self._inputs, self.outputs = block.pattern, block.inputs, block.outputs
         else:
+            compiler = Compiler(set(self.constants), self.stage, self.definitions, self.source.head)
             self.pattern = TerseMatch(compiler, self.constants).pattern(clause.head, clause.statements())
             root = self.pattern.root
             self._inputs, self.outputs = [], [root.name] if isinstance(root, Named) else root.roots()[0].outputs
@@ -70,37 +79,53 @@ class Rule:
         self._results = {name for call in self.calls for name in (*call.outputs, call.more_outputs) if name}
         self._results |= {term.name for term in terms if isinstance(term, Named) and term.roots()}
         self._results.discard(IGNORED)
-        compiler.bound |= self.pattern.names()
 
-    def _compile_shared(self, clause: Clause, body: Body) -> None:
-        body.shared += clause.joined.text.replace(",", " ").split()
-        for name in set(body.shared) - self._results:
-            raise clause.head.error(f"{name!r} is no result of the match{suggestion(name, self._results)}")
+    def _names_in(self, shared: Clause) -> list[str]:
+        names = shared.joined.text.replace(",", " ").split()
+        for name in set(names) - self._results:
+            raise shared.head.error(f"{name!r} is no result of the match{suggestion(name, self._results)}")
+        return names
 
-    def _compile_let(self, clause: Clause, body: Body) -> list[str]:
-        program = Program(self._compiler, read_statements(clause))
-        body.steps += program.steps
-        return program.names
+    def _clauses(self) -> Iterator[_Compiled]:
+        """Each is compiled when it is first reached. Many rules never get past their first guard."""
+        for position, clause in enumerate(self._body):
+            if position not in self._compiled:
+                bound = self._compiled[position - 1].bound if position else {*self.constants, *self.pattern.names()}
+                self._compiled[position] = self._compile(clause, bound)
+            yield self._compiled[position]
 
-    def _compile_when(self, clause: Clause, body: Body) -> None:
-        body.steps.append(guard(self._compiler, clause.joined))
+    def _compile_body(self) -> list[str]:
+        """Gives the results that it redefines."""
+        replacements = [clause.redefined for clause in self._clauses() if clause.redefined]
+        if not replacements and not self.refuses:
+            raise self.source.head.error(f"the rule {self.name} needs a `replace` or `refuse` clause")
+        return replacements[-1] if replacements else []
 
-    def _compile_refuse(self, clause: Clause, body: Body) -> None:
-        body.steps.append(guard(self._compiler, clause.head.holding(f"False else {clause.joined.text}")))
+    def _compile(self, clause: Clause, bound: set[str]) -> _Compiled:
+        compiler = Compiler(bound, self.stage, self.definitions, self.source.head)
+        redefined: list[str] = []
+        match clause.keyword:
+            case "when":
+                steps = [guard(compiler, clause.joined)]
+            case "refuse":
+                steps = [guard(compiler, clause.head.holding(f"False else {clause.joined.text}"))]
+            case "let":
+                steps = Program(compiler, read_statements(clause)).steps
+            case _:
+                steps, redefined = self._compile_replacement(clause, compiler)
+        return _Compiled(steps, compiler.bound, redefined)
 
-    def _compile_replace(self, clause: Clause, body: Body) -> None:
+    def _compile_replacement(self, clause: Clause, compiler: Compiler) -> tuple[list[Step], list[str]]:
         if verbatim.is_verbatim(clause):
-            body.steps += verbatim.replacement(clause, self._compiler, self._inputs, self.outputs)
-            body.redefined = self.outputs
-            return
-        names = self._compile_let(clause, body)
-        body.redefined = [name for name in dict.fromkeys(names) if name in self._results]
-        if not body.redefined and len(self.outputs) == 1 and not self.outputs[0].isidentifier() and names:
+            return verbatim.replacement(clause, compiler, self._inputs, self.outputs), self.outputs
+        program = Program(compiler, read_statements(clause))
+        steps, names = program.steps, program.names
+        if redefined := [name for name in dict.fromkeys(names) if name in self._results]:
+            return steps, redefined
+        if len(self.outputs) == 1 and not self.outputs[0].isidentifier() and names:
             # A pnnx graph may number its operands, and a number cannot be assigned to.
-            body.steps.append((clause.head, lambda env: env.update({self.outputs[0]: env[names[-1]]})))
-            body.redefined = self.outputs
-        if not body.redefined:
-            raise clause.head.error(f"the replacement must redefine one of {', '.join(sorted(self._results))}")
+            return [*steps, (clause.head, lambda env: env.update({self.outputs[0]: env[names[-1]]}))], self.outputs
+        raise clause.head.error(f"the replacement must redefine one of {', '.join(sorted(self._results))}")
 
     def matches(self, operator: Operator) -> Iterator[Env]:
         return self.pattern.match(operator, self.constants)
@@ -131,17 +156,15 @@ class Rule:
 
     def _rewrite(self, env: Env, builder: Builder) -> list[Operand]:
         graph, matched = builder.graph, matched_operators(env)
-        old = {name: env.get(name) for name in self.body.redefined}
         if not self.refuses:
             self._check_contained(env, matched)
         with graph.deriving(*matched, exact=self.exact) as created:
-            env = {**env, BUILDER: builder}
-            run(self.body.steps, env)
+            run(self.steps(), new := {**env, BUILDER: builder})
             for operator in created:
                 why = graph.target.lacks(operator)
                 if why and not (self.stage == "lower" and graph.target.stand_ins(operator)):
                     raise Declined(why)
-            pairs = [pair for name, before in old.items() for pair in self._paired(before, env[name], builder)]
+            pairs = [pair for name in self.redefined for pair in self._paired(env.get(name), new[name], builder)]
             if all(before is after for before, after in pairs):
                 raise Declined
             for before, after in pairs:
@@ -165,11 +188,11 @@ class Rule:
 
     def _check_contained(self, env: Env, matched: list[Operator]) -> None:
         """What is matched but not redefined goes away, so nothing else may read it."""
-        kept = set(flattened(map(env.get, (*self.body.redefined, *self.body.shared))))
+        kept = set(flattened(map(env.get, self._shared + self.redefined)))
         for operator in matched:
-            for position, result in enumerate(operator.outputs):
+            for result in operator.outputs:
                 if result not in kept and any(reader not in matched for reader in result.readers):
-                    raise Declined(f"its output {position} is read" if len(matched) == 1 else "")
+                    raise Declined(f"its output {operator.outputs.index(result)} is read" if len(matched) == 1 else "")
         if self.pattern.others and _feeds_itself(matched):
             raise Declined
 

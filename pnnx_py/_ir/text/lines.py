@@ -70,13 +70,10 @@ def _read_line(number: int, words: list[str]) -> Line:
 
 def split_items(text: str) -> list[str]:
     """`a,f(b,c)` is two items."""
-    items, depth = [""], 0
-    for character in text:
-        depth += (character in "([") - (character in ")]")
-        if character == "," and depth == 0:
-            items.append("")
-        else:
-            items[-1] += character
+    items, depth = list[str](), 0
+    for piece in text.split(","):
+        items.append(f"{items.pop()},{piece}" if depth else piece)
+        depth += piece.count("(") + piece.count("[") - piece.count(")") - piece.count("]")
     return [item for item in items if item]
 
 

@@ -57,7 +57,7 @@ class Example:
                 self.root.exact = True
             for call in rule.pattern.others:
                 self._call(call)
-            for name in [*(rule.body.redefined or rule.outputs), *self.values.get("live", ())]:
+            for name in [*(rule.redefined or rule.outputs), *self.values.get("live", ())]:
                 for result in as_tuple(self._built.get(name, ())):
                     self.graph.add_output(name, self._observed(result))
         held = {dim for port in self.graph.inputs for dim in port.outputs[0].shape}
