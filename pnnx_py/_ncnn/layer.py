@@ -95,6 +95,8 @@ def has(*forms: str) -> Callable[[Params], int]:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LayerSchema(Schema):
+    """What a schema says, and how the layer is written."""
+
     slots: dict[str, Slot]
     weights: dict[str, Weight]  # in file order; they are held among the parameters
     features: tuple[Since, ...] = ()

@@ -2,7 +2,6 @@
 
 import datetime
 import functools
-from dataclasses import dataclass
 from typing import Any
 
 from .._errors import OptionError
@@ -15,7 +14,6 @@ from .layer import OLDEST, PREFIX
 from .releases import features_used
 
 
-@dataclass(frozen=True, kw_only=True)
 class Release(Target):
     release: int
 

@@ -9,10 +9,7 @@ from ..._ir.graph import Graph, Stage
 from ..._readers import Model
 from ..pipeline import Pass, Pipeline, RulePass
 from .caches import appends_in, keep_past
-from .inputs import make_inputs
-from .limits import find_chunk, find_max_length, stated_length
 from .merged import is_merged
-from .state import add_state, use_layer_cache
 
 _TUNE = RulePass("tune_steps", "finish", ("steps", "finish/reshape"), description="Products suit a single token.")
 
@@ -24,6 +21,10 @@ def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_
         return pipeline
     if isinstance(model, Graph) and model.stage > Stage.READ:
         raise OptionError("a loaded graph takes its past not to be empty; for kv_cache, convert the model itself")
+    from .inputs import make_inputs
+    from .limits import find_chunk, find_max_length, stated_length
+    from .state import add_state, use_layer_cache
+
     stated = stated_length(Path(model)) if isinstance(model, str | Path) else None
 
     def start_empty(graph: Graph) -> None:

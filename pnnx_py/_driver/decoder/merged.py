@@ -5,7 +5,6 @@ from typing import Any
 
 from ..._errors import OptionError
 from ..._ir.graph import INPUT, OUTPUT, Graph, Operand, Operator
-from ..._readers.onnx.graph import parse_subgraph
 from .caches import WAY_OUT
 
 _FIRST, _LATER = "else_branch", "then_branch"
@@ -29,6 +28,8 @@ def take_both_branches(graph: Graph) -> None:
     """Both take the same inputs, so what one needs of their sizes is assumed of the whole model."""
     if not is_merged(graph) or not (choice := choice_in(graph)):
         return
+    from ..._readers.onnx.graph import parse_subgraph
+
     flag, *outside = choice.operands
     sides = {_LATER: parse_subgraph("(a, b) => (a) {}"), _FIRST: parse_subgraph("(a, b) => (b) {}")}
     with graph.deriving():

@@ -17,7 +17,7 @@ from .schema import attribute_proto, node_of, type_of, with_type_codes
 Functions = Mapping[str, onnx.FunctionProto]  # by the type of the operators that call them
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Closure:
     """A subgraph given to a function, and the caller's tensors that the call's subgraphs read."""
 
