@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ _MOST_SIZES, _MOST_TERMS = 24, 12
 _BLAS_SPEEDUP = 64
 
 
+@functools.cache  # NumPy works a type's name out anew each time
 def computing_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     """ncnn has one floating-point type, so the graph has one too. Floats of a byte or less are quantised."""
     return FLOAT if "float" in dtype.name and dtype != FLOAT and dtype.itemsize > 1 else dtype

@@ -7,6 +7,7 @@ import enum
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from .target import Target
 from .traits import Trait
 
 INPUT, OUTPUT = "pnnx.Input", "pnnx.Output"
+_READERS = attrgetter("readers")
 
 
 class Stage(enum.IntEnum):
@@ -373,7 +375,7 @@ class Graph:
                 if "defines" not in operator.params or operator.params["defines"] in self.sizes.symbols:
                     continue
                 self.measures.remove(operator)  # the rule that opened its size has declined
-            if not any(operand.readers for operand in operator.outputs):
+            if not any(map(_READERS, operator.outputs)):
                 del self._operators[operator]
                 for operand in operator.operands:
                     operand.readers.pop(operator, None)

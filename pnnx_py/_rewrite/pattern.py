@@ -5,7 +5,8 @@ Each term yields every way in which it can match, as an environment, so that a f
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -212,6 +213,8 @@ class Call(Term):
 
     def __init__(self, type_: str, inputs: Sequence[Term | None], params: dict[str, Term]) -> None:
         self.type, self.inputs, self.params = type_, list(inputs), params
+        self._captured = [(name, term.name) for name, term in params.items() if type(term) is Capture]
+        self._tested = [(name, term) for name, term in params.items() if type(term) is not Capture]
         self.schema: Schema | None = find_schema(type_)
         self.more_inputs: str | None = None  # `*xs`
         self.rest: str | None = None  # `**rest`
@@ -259,21 +262,23 @@ class Call(Term):
 
     def orders(self, given: tuple[Any, ...]) -> list[tuple[Any, ...]]:
         """The ways to pair an operator's inputs with the terms."""
-        count = len(self.inputs)
-        if len(given) > count and not self.more_inputs:
-            return []
-        inputs = given[:count] + (None,) * (count - len(given))
+        count, inputs = len(self.inputs), given
+        if missing := count - len(given):
+            if missing < 0 and not self.more_inputs:
+                return []
+            inputs = given[:count] + (None,) * missing
         return [inputs, inputs[::-1]] if count == 2 and self.schema and self.schema.commutative else [inputs]
 
     def _parameter_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
         """Those that are more than a name."""
-        return [(term, subject.params.get(name)) for name, term in self.params.items() if type(term) is not Capture]
+        return [(term, subject.params.get(name)) for name, term in self._tested] if self._tested else []
 
     def _own_names(self, subject: Operator, env: Env) -> Env | None:
         """With the operator, its outputs, named parameters and what the stars take; None if one is bound otherwise."""
-        outputs = subject.outputs + (None,) * (len(self.outputs) - len(subject.outputs))
-        pairs: list[tuple[str, Any]] = list(zip(self.outputs, outputs))
-        pairs += [(term.name, subject.params.get(name)) for name, term in self.params.items() if type(term) is Capture]
+        outputs = subject.outputs
+        pairs: list[tuple[str, Any]] = list(zip(self.outputs, chain(outputs, repeat(None))))
+        for parameter, name in self._captured:
+            pairs.append((name, subject.params.get(parameter)))
         if self.more_outputs:
             pairs.append((self.more_outputs, outputs[len(self.outputs) :]))
         if self.more_inputs:
@@ -344,9 +349,9 @@ class Pattern(NamedTuple):
             names |= {*call.outputs, call.more_inputs, call.more_outputs, call.rest}
         return {name for name in names if name and name != IGNORED}
 
-    def match(self, operator: Operator, env: Env) -> Iterator[Env]:
-        for found in self.root.match(operator.outputs[0], env):
-            yield from self._siblings(found, 0) if self.others else [found]
+    def match(self, operator: Operator, env: Env) -> Iterable[Env]:
+        found = self.root.match(operator.outputs[0], env)
+        return (whole for part in found for whole in self._siblings(part, 0)) if self.others else found
 
     def _siblings(self, env: Env, position: int) -> Iterator[Env]:
         if position == len(self.others):
@@ -362,4 +367,4 @@ class Pattern(NamedTuple):
 
 def matched_operators(env: Env) -> list[Operator]:
     """The root first."""
-    return [value for key, value in reversed(env.items()) if isinstance(key, Call)]
+    return [value for key, value in reversed(env.items()) if type(key) is not str]

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,8 +47,9 @@ class Rule:
         self.root_types = {root.type for root in self.roots}
 
     def steps(self) -> Iterator[Step]:
-        for clause in self._clauses():
-            yield from clause.steps
+        """Each clause is compiled when it is first reached. Many rules never get past their first guard."""
+        for position in range(len(self._body)):
+            yield from (self._compiled.get(position) or self._compile(position)).steps
 
     @functools.cached_property
     def redefined(self) -> list[str]:
@@ -86,23 +87,17 @@ class Rule:
             raise shared.head.error(f"{name!r} is no result of the match{suggestion(name, self._results)}")
         return names
 
-    def _clauses(self) -> Iterator[_Compiled]:
-        """Each is compiled when it is first reached. Many rules never get past their first guard."""
-        for position, clause in enumerate(self._body):
-            if position not in self._compiled:
-                bound = self._compiled[position - 1].bound if position else {*self.constants, *self.pattern.names()}
-                self._compiled[position] = self._compile(clause, bound)
-            yield self._compiled[position]
-
     def _compile_body(self) -> list[str]:
         """Gives the results that it redefines."""
-        replacements = [clause.redefined for clause in self._clauses() if clause.redefined]
+        clauses = [self._compiled.get(position) or self._compile(position) for position in range(len(self._body))]
+        replacements = [clause.redefined for clause in clauses if clause.redefined]
         if not replacements and not self.refuses:
             raise self.source.head.error(f"the rule {self.name} needs a `replace` or `refuse` clause")
         return replacements[-1] if replacements else []
 
-    def _compile(self, clause: Clause, bound: set[str]) -> _Compiled:
-        compiler = Compiler(bound, self.stage, self.definitions, self.source.head)
+    def _compile(self, position: int) -> _Compiled:
+        bound = self._compiled[position - 1].bound if position else {*self.constants, *self.pattern.names()}
+        clause, compiler = self._body[position], Compiler(bound, self.stage, self.definitions, self.source.head)
         redefined: list[str] = []
         match clause.keyword:
             case "when":
@@ -113,7 +108,7 @@ class Rule:
                 steps = Program(compiler, read_statements(clause)).steps
             case _:
                 steps, redefined = self._compile_replacement(clause, compiler)
-        return _Compiled(steps, compiler.bound, redefined)
+        return self._compiled.setdefault(position, _Compiled(steps, compiler.bound, redefined))
 
     def _compile_replacement(self, clause: Clause, compiler: Compiler) -> tuple[list[Step], list[str]]:
         if verbatim.is_verbatim(clause):
@@ -127,7 +122,7 @@ class Rule:
             return [*steps, (clause.head, lambda env: env.update({self.outputs[0]: env[names[-1]]}))], self.outputs
         raise clause.head.error(f"the replacement must redefine one of {', '.join(sorted(self._results))}")
 
-    def matches(self, operator: Operator) -> Iterator[Env]:
+    def matches(self, operator: Operator) -> Iterable[Env]:
         return self.pattern.match(operator, self.constants)
 
     def apply(self, operator: Operator, builder: Builder) -> list[Operand] | None:
@@ -143,7 +138,7 @@ class Rule:
             except Declined as reason:
                 sizes.roll_back(checkpoint)
                 # In the other stages declining costs only speed, and would be noise in a refusal.
-                if str(reason) and self.stage in ("raise", "decompose", "lower"):
+                if self.stage in ("raise", "decompose", "lower") and str(reason):
                     reasons = builder.graph.declined.setdefault((operator.type, operator.origin), {})
                     reasons[f"{self.name}: {reason}"] = None
             except LimitError as error:
@@ -188,6 +183,8 @@ class Rule:
 
     def _check_contained(self, env: Env, matched: list[Operator]) -> None:
         """What is matched but not redefined goes away, so nothing else may read it."""
+        if len(matched) == 1 and matched[0].outputs == tuple(map(env.get, self.redefined)):
+            return
         kept = set(flattened(map(env.get, self._shared + self.redefined)))
         for operator in matched:
             for result in operator.outputs:

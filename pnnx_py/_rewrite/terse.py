@@ -147,8 +147,10 @@ class TerseMatch:
         while more and inputs and inputs[-1] is None:
             inputs.pop()
         absent = [item is None or (isinstance(item, ast.Constant) and item.value is None) for item in inputs]
-        call = Call(type_, [None if none else self.operand(item) for item, none in zip(inputs, absent)], {})
-        call.params = {name: self.parameter(value, call.schema, name) for name, value in params.items()}
+        terms = [None if none else self.operand(item) for item, none in zip(inputs, absent)]
+        call = Call(
+            type_, terms, {name: self.parameter(value, find_schema(type_), name) for name, value in params.items()}
+        )
         call.more_inputs = more
         call.rest = next((self.name(k.value) for k in node.keywords if not k.arg), None)
         return call

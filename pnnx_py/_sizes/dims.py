@@ -9,7 +9,6 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any, TypeAlias
@@ -193,6 +192,8 @@ class Sym:
         return _normal(total)
 
     def __mul__(self, other: Any) -> Any:
+        if type(other) is int:
+            return self if other == 1 else _normal({monomial: f * other for monomial, f in self.terms.items()})
         if isinstance(other, np.ndarray):
             return NotImplemented
         if isinstance(other, tuple | list | str):
@@ -284,6 +285,16 @@ def _grouped(dim: Dim) -> str:
 
 def _sorted(atoms: Iterable[Atom]) -> Monomial:
     return tuple(sorted(atoms, key=lambda atom: atom.text))
+
+
+def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
+    """None unless it has all of them."""
+    rest = list(monomial)
+    for atom in factors:
+        if atom not in rest:
+            return None
+        rest.remove(atom)
+    return tuple(rest)
 
 
 def _rank(monomial: Monomial) -> tuple[int, list[str]]:
@@ -403,9 +414,9 @@ def exact_quotient(a: Any, b: Any) -> Dim | None:
     lead = max(divisor, key=_rank)
     while a != 0:
         top = max(_terms(a), key=_rank)
-        if Counter(lead) - Counter(top) or not divisor[lead] or _terms(a)[top] % divisor[lead]:
+        if (rest := _without(top, lead)) is None or not divisor[lead] or _terms(a)[top] % divisor[lead]:
             return None
-        step = _normal({_sorted((Counter(top) - Counter(lead)).elements()): _terms(a)[top] // divisor[lead]})
+        step = _normal({rest: _terms(a)[top] // divisor[lead]})
         quotient, a = quotient + step, a - step * b
     return quotient
 

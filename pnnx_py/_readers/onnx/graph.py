@@ -87,26 +87,26 @@ class _Reader:
         operands |= {name: self._constant(graph, name, self._array(tensor)) for name, tensor in weights.items()}
         computing = []
         for position, node in enumerate(nodes):
-            check_node(node, origin_of(node, position), self.opset if node.domain in OWN_DOMAINS else None)
+            check_node(node, origin := origin_of(node, position), self.opset if node.domain in OWN_DOMAINS else None)
             is_constant = node.op_type == "Constant" and node.domain in OWN_DOMAINS
             for name in filter(None, node.output):
                 if name in operands:
                     raise ModelError(f"the tensor {listing([name])} is made twice")
                 operands[name] = self._constant(graph, name, self._value(node)) if is_constant else Operand(name=name)
-            computing += [] if is_constant else [(position, node)]
+            computing += [] if is_constant else [(origin, node)]
 
         def find(name: str) -> Operand:
             if name not in operands:
                 raise ModelError(f"the tensor {listing([name])} is read, but nothing makes it")
             return operands[name]
 
-        for position, node in computing:
+        for origin, node in computing:
             captured = list(dict.fromkeys(captured_names(node)))
             type_, inputs, params = self._node(node, [find(name) if name else None for name in node.input], captured)
             inputs = [*inputs, *map(find, captured)]
             results = [operands[name] if name else Operand() for name in node.output]
             operator = graph.link(type_, graph.as_operands(inputs), results, params)
-            operator.origins = (origin_of(node, position),)
+            operator.origins = (origin,)
         for name in outputs:
             graph.add_output(readable(name), find(name))
         graph.prune()
