@@ -12,10 +12,11 @@ from types import ModuleType
 _SELDOM_USED = {
     *(f"onnx.{name}" for name in ("checker", "compose", "gen_proto", "serialization", "utils")),
     *(f"onnx.{name}" for name in ("parser", "printer", "shape_inference", "version_converter")),
-    *("google.protobuf.internal.python_message", "numpy.typing"),
+    *(f"google.protobuf.{name}" for name in ("descriptor_database", "internal.python_message", "text_encoding")),
+    *(f"email.{name}" for name in ("base64mime", "errors", "header", "quoprimime")),
     *("numpy._core._add_newdocs", "numpy._core._add_newdocs_scalars"),  # docstrings, which -OO leaves out too
-    *("calendar", "csv", "ctypes", "email.header", "linecache", "pickle", "random", "socket", "tempfile", "textwrap"),
-    "tokenize",
+    *("calendar", "csv", "ctypes", "linecache", "numpy.typing", "pickle", "random", "shlex", "socket", "tempfile"),
+    *("textwrap", "tokenize"),
 }
 
 

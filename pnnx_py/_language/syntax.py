@@ -10,7 +10,9 @@ from .._ir.schema import find_schema, functional_type
 from .source import Text
 
 _STRING = r"\"[^\"]*\"|'[^']*'"
-_SIGILS = re.compile(rf"({_STRING})|@(?=\w+\s*=[^=])|([@$]?)\b([^\W\d]\w*)(?:(\?)(-?[\w.]+(?:e-\d+)?)?)?")
+_SIGILS = re.compile(
+    rf"({_STRING})|@(?=\w+\s*=[^=])|(?=[@$]|\w++\?)([@$]?)\b([^\W\d]\w*)(?:(\?)(-?[\w.]+(?:e-\d+)?)?)?"
+)
 CONSTANT, KNOWN, OPTIONAL = "__constant__", "__known__", "__optional__"
 
 
