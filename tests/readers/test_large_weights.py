@@ -55,3 +55,11 @@ def test_a_large_weight_of_the_wrong_length_is_refused(tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     with pytest.raises(pnnx_py.ModelError, match="'w' is damaged"):
         pnnx_py.convert(tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("view", [np.s_[:], np.s_[::-1], np.s_[:, ::3], np.s_[0, 0]], ids=str)
+@pytest.mark.parametrize("turned", [False, True])
+def test_chunks_hold_all_of_a_view_in_order(view, turned):
+    array = (rand(700, 300).T if turned else rand(700, 300))[view]
+    assert np.array_equal(np.concatenate(list(storage.chunks(array))), np.atleast_1d(array))
+    assert storage.extremes(np.asarray(array)) == (array.min(), array.max())
