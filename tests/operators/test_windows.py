@@ -60,7 +60,7 @@ def test_four_spatial_axes_are_refused():
     ("body", "expected"),
     [
         ("t = Pad(x, p) y = Conv(t, w)", ["Convolution"]),
-        ("t = Pad(x, p) y = AveragePool<kernel_shape=[3,3]>(t)", ["Pooling"]),
+        ("t = Pad(x, p) y = AveragePool<kernel_shape=[3,4]>(t)", ["Pooling"]),
         ("t = Pad(x, p, lowest) y = MaxPool<kernel_shape=[3,3]>(t)", ["Pooling"]),
         ("r = Relu(x) t = Pad(r, p) y = MaxPool<kernel_shape=[3,3]>(t)", ["ReLU", "Pooling"]),
         ("t = Pad(x, p) y = MaxPool<kernel_shape=[3,3]>(t)", ["Padding", "Pooling"]),
