@@ -85,16 +85,73 @@ def test_flattened_maps_are_joined_while_they_are_packed():
     assert [layer.outputs[0].shape for layer in graph if layer.type == "ncnn.Concat"] == [(16, 1, 20)]
 
 
+def test_a_sequence_stays_packed_through_a_sum_and_its_pools():
+    text = """(float[1,16,90] x) => (y) {
+        a = Conv(x, k)  b = Conv<pads=[1,1]>(a, k)  c = Add(a, b)
+        d = AveragePool<kernel_shape=[3], strides=[2], pads=[1,1], ceil_mode=1, count_include_pad=1>(c)
+        y = Conv(d, k) }"""
+    assert "Reshape" not in layers(check(model_of(text, k=rand(16, 16, 3))))[1:-1]
+
+
+def average(reader, **attributes):
+    pool = ", ".join(f"{name}={value}" for name, value in {"kernel_shape": [3, 3], **attributes}.items())
+    return model_of(f"(float[1,16,9,8] x) => (y) {{ t = AveragePool<{pool}>(x)  y = {reader}(t) }}")
+
+
+@pytest.mark.parametrize("counted", [0, 1])
+def test_a_small_average_is_a_depthwise_convolution(counted):
+    assert layers(check(average("Tanh", pads=[1, 0, 1, 2], count_include_pad=counted)))[0] == "ConvolutionDepthWise"
+
+
+def test_an_average_of_ones_that_is_rounded_stays_whole():
+    assert layers(check(average("Floor"), {"x": np.ones((1, 16, 9, 8), np.float32)}))[0] == "Pooling"
+
+
+def test_a_large_maximum_is_taken_along_one_axis_at_a_time():
+    model = node_model("MaxPool", [1, 16, "h", "w"], kernel_shape=[9, 9], pads=[4] * 4)
+    graph = check(model, random_feeds(model, h=11, w=12), random_feeds(model, h=1, w=3)).graph
+    pools = [layer.params for layer in graph if layer.type == "ncnn.Pooling"]
+    assert [(pool["kernel_h"], pool["kernel_w"]) for pool in pools] == [(9, 1), (1, 9)]
+
+
+def test_a_depthwise_kernel_halves_one_axis_after_it_has_run():
+    model = weighted("Conv", [1, 16, "h", "w"], [16, 1, 5, 5], group=16, strides=[2, 1], pads=[2] * 4)
+    feeds = [random_feeds(model, h=h, w=9) for h in (1, 6, 7)]
+    assert layers(check(model, *feeds)) == ["ConvolutionDepthWise", "Pooling"]
+
+
+def test_arm_gets_a_large_depthwise_kernel_in_tiles():
+    assert layers(check(RECAST["tiles"])) == ["ConvolutionDepthWise"]
+    assert layers(check(RECAST["tiles"], target="arm")).count("ConvolutionDepthWise") == 4
+
+
+def test_patches_are_gathered_by_reorg_at_any_size():
+    model = weighted("Conv", [1, 3, "h", "w"], [32, 3, 16, 16], strides=[16, 16])
+    feeds = [random_feeds(model, h=h, w=w) for h, w in [(16, 31), (50, 32)]]
+    assert layers(check(model, *feeds)) == ["Reorg", "Convolution"]
+
+
+def test_a_window_is_cut_out_by_one_layer():
+    text = "(float[1,16,h,w] x) => (y) { y = Slice(x, starts, ends, axes) }"
+    model = model_of(text, starts=[1, 2], ends=[-1, -2], axes=[2, 3])
+    assert layers(check(model, random_feeds(model, h=5, w=9))) == ["Crop"]
+
+
 RECAST = {
+    "average": average("Tanh", pads=[1] * 4),
+    "stem": weighted("Conv", [1, 3, 32, 34], [32, 3, 6, 6], strides=[2, 2], pads=[2] * 4),
+    "tiles": weighted("Conv", [1, 16, 12, 13], [16, 1, 7, 7], group=16, pads=[3] * 4),
+    "uneven": weighted("Conv", [1, 16, 7, 8], [16, 1, 3, 3], group=16, strides=[1, 2], pads=[1] * 4),
     "blocks": weighted("Conv", [1, 3, 65, 66], [16, 3, 9, 9], pads=[4] * 4),
     "phases": weighted("Conv", [1, 16, 14, 15], [144, 16, 3, 3], dilations=[2, 2], pads=[2] * 4),
     "hinted": weighted("Conv", [1, 256, 5, 6], [256, 256, 3, 3], pads=[1] * 4),
+    "hinted narrow": weighted("Conv", [1, 48, 13, 14], [52, 48, 3, 3], pads=[1] * 4),
 }
 
 
-@pytest.mark.parametrize("name", ["blocks", "phases"])
+@pytest.mark.parametrize("name", ["average", "stem", "tiles", "uneven", "blocks", "phases"])
 def test_they_hold_in_fp16_on_arm(arm, name):
-    arm.check(RECAST[name])
+    arm.check(RECAST[name], target="arm")
 
 
 @pytest.mark.parametrize("name", RECAST)

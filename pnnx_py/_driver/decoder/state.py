@@ -45,6 +45,8 @@ def _append_behind(x: Operand) -> Operator | None:
     """The Concat of a cache that only this blob and its port read."""
     if not (crop := x.producer) or crop.type != "ncnn.Crop" or len(x.readers) > 1:
         return None
+    if (crop.params["axes"], crop.params["starts"], crop.params["ends"]) != ((1,), (1,), (0,)):
+        return None  # it cuts off more than the filler
     state = crop.operands[0]
     is_state = len(state.readers) == 2 and any(port.params.get("role") == Role.STATE for port in state.readers)
     return state.producer if is_state else None
