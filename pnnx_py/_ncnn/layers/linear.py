@@ -103,6 +103,7 @@ define_layer(
     output_N1M=integer(11, 0),
     output_transpose=integer(14, 0),
     quantize_term=integer(18),
+    constant_TILE_K=integer(22),
     int8=request(),
     input_step=request(),
     A_data=TAGGED,
