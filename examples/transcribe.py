@@ -79,7 +79,7 @@ class Whisper:
             raise ValueError(f"the model has no language {language!r}; give a code such as en or de")
         # Some exports also give their attention maps, which would keep attention from becoming one layer.
         self.encoder = loaded(encoder, end_at="last_hidden_state", input_shapes={"input_features": [1, BANDS, FRAMES]})
-        self.decoder = loaded(decoder, kv_cache=True)
+        self.decoder = loaded(decoder, end_at="logits", kv_cache=True)
 
     def text_of(self, samples):
         script, net = self.encoder

@@ -31,7 +31,7 @@ def conclude(verdict: "Verdict", *, quiet: bool = False) -> None:
         raise SystemExit(MISMATCH)
 
 
-@click.command(short_help="Compare converted files with their ONNX model.")
+@click.command(short_help="Compare converted files with their model.")
 @click.argument("model", type=PATH)
 @click.option("--param", type=PATH, help="The .param file. By default, the one beside the model.")
 @click.option("--bin", "weights", type=PATH, help="The .bin file. By default, the one beside the .param.")
@@ -58,7 +58,7 @@ def conclude(verdict: "Verdict", *, quiet: bool = False) -> None:
 )
 @click.option("--report", type=PATH, metavar="FILE.html", help="Write a page of errors and times by layer.")
 def verify(model: Path, param: Path | None, sources: tuple[str, ...], **options: Any) -> None:
-    """Compares converted files on ncnn with MODEL on onnxruntime, and names the first layer that diverges.
+    """Compares converted files on ncnn with MODEL on onnxruntime or PyTorch, and names the first layer that diverges.
 
     Exits with 3 if they differ.
 

@@ -21,7 +21,7 @@ from .._quantise.wishes import Wishes, wishes_for
 from .._readers import Model, read
 from .._readers.torch.export import Export, TorchModel
 from .._verify.model.sources import Source, Sources, files_of, sources_in
-from .decoder import suggest_kv_cache, with_kv_cache
+from .decoder import suggest_kv_cache, with_kv_cache, with_presents
 from .decoder.merged import take_both_branches
 from .input_files import called, model_file
 from .input_values import InputValues, draws_for, fix_inputs
@@ -159,6 +159,8 @@ def convert(
     """
     model = opened(model, input_shapes or {}, example_inputs)
     pipeline = with_kv_cache(with_pixels(pipeline or Pipeline(), mean, std, swap_rb), model, kv_cache, all_logits)
+    if kv_cache and end_at and not isinstance(model, Graph):
+        end_at = with_presents(model, _names(end_at))
     channels_first, sources = _names(channels_first), sources_in(samples)
     wishes = wishes_for(bool(int8), int8_budget, _names(force_int8), _names(keep_float), has_samples=bool(sources))
 

@@ -58,6 +58,15 @@ def test_later_steps_without_a_mask_take_one_token_each(all_logits, tmp_path):
     assert pnnx_py.verify(model, conversion, samples=[{"input_ids": np.array([TEXT]), **other_inputs(model)}])
 
 
+def test_ending_at_the_logits_drops_the_attention_maps_and_keeps_the_caches():
+    model = merged(more=["own_shares"])
+    for n, output in enumerate(model.graph.output[1:5], 1):
+        output.name = model.graph.node[0].output[n] = f"present.{n}"
+    conversion = pnnx_py.convert(model, kv_cache=True, end_at="logits")
+    assert [output["name"] for output in conversion.manifest["outputs"]] == ["logits"]
+    assert layers(conversion).count("SDPA") == 2 and pnnx_py.verify(model, conversion)
+
+
 def test_verify_sees_the_later_steps():
     """The first step's mask hides the past, which a text of one token would not show."""
     model = merged(later_shift="")

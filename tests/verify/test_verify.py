@@ -113,8 +113,10 @@ def test_files_in_the_style_of_pnnx_with_a_batch_in_the_mat(tmp_path):
     assert command("verify", model, "--param", tmp_path / "p.ncnn.param").status == 3
 
 
-def test_files_from_a_graph_of_pnnx_are_matched_by_position(tmp_path):
-    model, graph = saved(model_of("(float[1,16,8] x) => (y) { y = Tanh(x) }"), tmp_path), tmp_path / "model.pnnx.param"
+@pytest.mark.parametrize("output", ["y", "out0"])
+def test_files_from_a_graph_of_pnnx_are_matched_by_position(output, tmp_path):
+    model = saved(model_of(f"(float[1,16,8] x) => ({output}) {{ {output} = Tanh(x) }}"), tmp_path)
+    graph = tmp_path / "model.pnnx.param"
     for type_, status in (("F.tanh", 0), ("F.sigmoid", 3)):
         graph.write_text(f"7767517\n3 2\npnnx.Input i 0 1 0 #0=(1,16,8)f32\n{type_} f 1 1 0 1\npnnx.Output o 1 0 1\n")
         assert command("convert", graph).status == 0

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..._errors import OptionError
 from ..._ir.graph import Graph, Stage
-from ..._readers import Model
+from ..._readers import Model, open_model
 from ..pipeline import Pass, Pipeline, RulePass
 from .caches import appends_in, keep_past
 from .merged import is_merged
@@ -39,6 +40,13 @@ def with_kv_cache(pipeline: Pipeline, model: Model | Graph, kv_cache: bool, all_
     pipeline.insert(use_layer_cache, after="lower")
     pipeline.insert(_TUNE, before="merge_duplicate_layers")
     return pipeline
+
+
+def with_presents(model: Model, end_at: Sequence[str]) -> list[str]:
+    """A choice among a decoder's outputs still needs those that continue its caches."""
+    outputs = [value.name for value in open_model(model)[0].graph.output]
+    presents = [name for name in outputs if name.startswith("present") and name not in end_at]
+    return [*end_at, *(presents if set(end_at) <= set(outputs) else ())]
 
 
 def advice_for(graph: Graph) -> str:

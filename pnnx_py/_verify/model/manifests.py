@@ -68,7 +68,8 @@ def _name_by_position(manifest: dict[str, Any], reference: Reference) -> None:
     """A graph that pnnx wrote has lost the model's names, but keeps the order of its inputs and outputs."""
     inputs, outputs = manifest["inputs"], manifest["outputs"]
     nameless = [entry["name"] for entry in outputs] == [f"out{n}" for n in range(len(reference.outputs))]
-    if nameless and "out0" not in reference.producers and len(inputs) == len(reference.inputs):
+    unknown = {entry["name"] for entry in inputs + outputs} - {*reference.inputs, *reference.producers}
+    if nameless and unknown and len(inputs) == len(reference.inputs):
         manifest["tensors"] = {}
         for entry, name in zip(inputs + outputs, [*reference.inputs, *reference.outputs]):
             entry["name"] = name
