@@ -1,9 +1,7 @@
 """Cutting a pattern file into rules, definitions and clauses. Each part is cut further only when it is needed."""
 
-import io
 import itertools
 import math
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -98,13 +96,11 @@ class PatternFile(NamedTuple):
     definitions: dict[str, Clause]
 
 
-def read_file(path: str | Path) -> PatternFile:
+def read_file(path: Path) -> PatternFile:
     try:
-        with io.FileIO(path) as file:
-            if os.fstat(file.fileno()).st_size > _limits.PATTERN_FILE_BYTES:
-                raise PatternError(f"{path}:1: the file is past the limit of {_limits.PATTERN_FILE_BYTES:,} bytes")
-            text = file.readall().decode().removeprefix("\N{BYTE ORDER MARK}")
-        return read_text(text.replace("\r\n", "\n").replace("\r", "\n"), str(path))
+        if path.stat().st_size > _limits.PATTERN_FILE_BYTES:
+            raise PatternError(f"{path}:1: the file is past the limit of {_limits.PATTERN_FILE_BYTES:,} bytes")
+        return read_text(path.read_text("utf-8-sig"), str(path))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise PatternError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from error

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.resources
-import os
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from os import PathLike
@@ -23,27 +22,19 @@ def builtin_folder() -> Path:
 
 
 @functools.cache
-def _builtin_files() -> list[tuple[str, str]]:
+def _builtin_files() -> list[tuple[str, Path]]:
     """In the order in which their rules are tried, each with the name by which passes ask for it."""
-    files = []
-    for parts, path in _walk(str(builtin_folder())):
+    files, folder = [], builtin_folder()
+    start = len(folder.parts)
+    for path in folder.rglob(f"*{SUFFIX}"):
         # A file in tuning/ counts as lying in the folder that it mirrors, just before its namesake there.
-        tuned = parts[0] == _TUNING
-        parts = parts[tuned:]
+        tuned = path.parts[start] == _TUNING
+        parts = path.parts[start + tuned :]
         files.append((parts[0], _IDIOMS not in parts, parts, not tuned, path))
     return [("/".join(parts), path) for _, _, parts, _, path in sorted(files)]
 
 
-def _walk(folder: str, *above: str) -> Iterator[tuple[tuple[str, ...], str]]:
-    """The pattern files below a folder, as relative parts and as paths. `Path.rglob` takes several times as long."""
-    for entry in list(os.scandir(folder)):
-        if entry.name.endswith(SUFFIX):
-            yield (*above, entry.name), entry.path
-        elif entry.is_dir():
-            yield from _walk(entry.path, *above, entry.name)
-
-
-def _paths_at(place: str) -> list[str]:
+def _paths_at(place: str) -> list[Path]:
     prefixes = (f"{place}/", f"{place}{SUFFIX}") if place else ""
     return [path for name, path in _builtin_files() if name.startswith(prefixes)]
 
@@ -56,7 +47,7 @@ class _Strangers:
 
 
 @functools.cache
-def _builtin_file(path: str) -> tuple[Definitions, list[Entry]]:
+def _builtin_file(path: Path) -> tuple[Definitions, list[Entry]]:
     file = read_file(path)
     scope = Definitions(file.definitions, _library(), _Strangers())
     return scope, [Entry(rule, scope) for rule in file.rules]
