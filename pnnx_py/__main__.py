@@ -38,6 +38,13 @@ class _OnFirstUse(SourceFileLoader):
 
         vars(module)["__getattr__"] = run_and_get
 
+    @classmethod
+    def withdraw(cls) -> None:
+        """Other people's code may patch a module, or first use it on several threads, so it gets them as usual."""
+        sys.meta_path.remove(cls)
+        for name in _SELDOM_USED & sys.modules.keys():
+            getattr(sys.modules[name], "__all__", None)
+
 
 def main() -> None:
     gc.set_threshold(200_000, 50, 100)  # nearly all that is allocated stays alive, so collecting finds little
@@ -52,6 +59,10 @@ def main() -> None:
             os._exit(0)
 
     try:
+        from ._driver.plugins import installed_plugins
+
+        if installed_plugins():
+            _OnFirstUse.withdraw()
         from . import _cli
 
         _cli.main()

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import copy
-import functools
 import importlib
-import importlib.metadata
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -22,6 +20,7 @@ from .._rewrite.dispatch import Entry, RuleIndex
 from .._rewrite.library import PNNX_RULES, builtin_rules, pattern_files, user_rules
 from .._rewrite.raising import raise_graph
 from .._rewrite.worklist import refusal, rewrite
+from .plugins import installed_plugins
 
 # Released names of rules that are gone. Scripts that turn them off still run.
 _RETIRED_RULES = ("backport_axis_of_four", "refuse_random", "refuse_shape_from_data")
@@ -83,11 +82,6 @@ class RulePass:
             rewrite(graph, rules)
 
 
-@functools.cache
-def _installed_plugins() -> list[importlib.metadata.EntryPoint]:
-    return sorted(importlib.metadata.entry_points(group="pnnx_py.plugins"), key=lambda plugin: plugin.name)
-
-
 class Pipeline:
     """The built-in passes, in order, with what installed plug-ins add and the rules in `patterns`."""
 
@@ -98,7 +92,7 @@ class Pipeline:
         self._pattern_files: list[Path] = []
         self._disabled_rules: set[str] = set()
         self._watch: Callable[[list[Entry]], list[Entry]] = list
-        for plugin in _installed_plugins() if plugins else ():
+        for plugin in installed_plugins() if plugins else ():
             try:
                 plugin.load()(self)
             except Exception as error:
