@@ -100,6 +100,13 @@ PASSES = (
     Pass("shrink_constants", shrink_constants),
     Pass("measure_sizes", measure_sizes, required=True),
     Pass("merge_duplicate_layers", merge_duplicates, required=True),
+    RulePass(
+        "avoid_faults",
+        "finish",
+        ("faults",),
+        required=True,
+        description="Layers are steered past the kernels of ncnn that give wrong results.",
+    ),
     Pass("bind_sizes", bind_sizes, required=True),
     Pass("read_integers", read_integers, required=True),
     Pass("place_constants", place_constants, required=True),

@@ -144,6 +144,7 @@ for _n in RANKS:
             pad_value=real(18, 0.0),
             **(_INT8 if _n == 2 else {}),
             shape_hint=integer(30),  # the result's number of axes, and then its sizes from the width outwards
+            spare_columns=request(),  # the last ones of the result, which its reader cuts off
         )
         define_layer(
             f"Deconvolution{_variant}{SUFFIX[_n]}",
