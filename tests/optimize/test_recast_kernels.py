@@ -103,8 +103,10 @@ def test_a_small_average_is_a_depthwise_convolution(counted):
     assert layers(check(average("Tanh", pads=[1, 0, 1, 2], count_include_pad=counted)))[0] == "ConvolutionDepthWise"
 
 
-def test_an_average_of_ones_that_is_rounded_stays_whole():
-    assert layers(check(average("Floor"), {"x": np.ones((1, 16, 9, 8), np.float32)}))[0] == "Pooling"
+@pytest.mark.parametrize("reader", ["Floor", "Acos"])
+@pytest.mark.parametrize("size", [3, 5])
+def test_an_average_of_ones_is_one_even_with_weights_in_fp16(reader, size):
+    check(average(reader, kernel_shape=[size, size]), {"x": np.ones((1, 16, 9, 8), np.float32)}, fp16=True)
 
 
 def test_a_large_maximum_is_taken_along_one_axis_at_a_time():
@@ -121,7 +123,7 @@ def test_a_depthwise_kernel_halves_one_axis_after_it_has_run():
 
 
 def test_arm_gets_a_large_depthwise_kernel_in_tiles():
-    assert layers(check(RECAST["tiles"])) == ["ConvolutionDepthWise"]
+    assert layers(check(RECAST["tiles"])).count("ConvolutionDepthWise") == 1
     assert layers(check(RECAST["tiles"], target="arm")).count("ConvolutionDepthWise") == 4
 
 
@@ -140,7 +142,9 @@ def test_a_window_is_cut_out_by_one_layer():
 RECAST = {
     "average": average("Tanh", pads=[1] * 4),
     "stem": weighted("Conv", [1, 3, 32, 34], [32, 3, 6, 6], strides=[2, 2], pads=[2] * 4),
-    "tiles": weighted("Conv", [1, 16, 12, 13], [16, 1, 7, 7], group=16, pads=[3] * 4),
+    "tiles": model_of(
+        "(float[1,16,12,13] x) => (y) { t = Tanh(x)  y = Conv<group=16, pads=[3,3,3,3]>(t, w) }", w=rand(16, 1, 7, 7)
+    ),
     "uneven": weighted("Conv", [1, 16, 7, 8], [16, 1, 3, 3], group=16, strides=[1, 2], pads=[1] * 4),
     "blocks": weighted("Conv", [1, 3, 65, 66], [16, 3, 9, 9], pads=[4] * 4),
     "phases": weighted("Conv", [1, 16, 14, 15], [144, 16, 3, 3], dilations=[2, 2], pads=[2] * 4),
