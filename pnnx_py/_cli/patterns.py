@@ -6,6 +6,7 @@ import click
 
 from .._driver.pipeline import Pipeline, RulePass
 from .._errors import OptionError, PatternError, UnsupportedError, listing, suggestion
+from .._ir.target import DEVICES
 from .._rewrite.library import builtin_folder, builtin_rules, pattern_files, user_rules
 from .options import PATH, Job, takes_job
 
@@ -99,7 +100,8 @@ def list_(paths: tuple[Path, ...]) -> None:
 @patterns.command()
 @click.argument("rule")
 @takes_job
-def explain(job: Job, rule: str) -> None:
+@click.option("--target", type=click.Choice(DEVICES), help="As for convert.")
+def explain(job: Job, rule: str, target: str | None) -> None:
     """Shows where RULE fires in MODEL, and its nearest misses with the clause that declined. Writes nothing.
 
     Example: pnnx-py patterns explain fold_conv_scale model.onnx
@@ -112,7 +114,7 @@ def explain(job: Job, rule: str) -> None:
     watch = Watch(rule)
     job.pipeline._watch = watch.entries
     try:
-        convert(**job._asdict())
+        convert(**job._asdict(), target=target)
     except UnsupportedError as error:
         click.echo(f"note: conversion stops early, at {listing([refusal.node for refusal in error.refusals])}")
     fired = [node for node, attempt in watch.attempts.items() if attempt.reach is Reach.FIRED]

@@ -86,7 +86,10 @@ def _presents(graph: Graph, appends: Sequence[Append]) -> list[Operator]:
     taken = computed(graph, [cat.operands[0] for cat, port in appends if port.outputs[0] in fed], later, fed)
     for cat, port in appends:
         if not np.array_equal(taken.get(cat.operands[0], ()), marked[cat.outputs[0]]):
-            raise OptionError(f"no output is {listing([port.params['name']])} with the new tokens appended; {WAY_OUT}")
+            raise OptionError(
+                f"no output is {listing([port.params['name']])} with the new tokens appended; "
+                f"if --end-at cut that off, name it there too, or else {WAY_OUT}"
+            )
     return list(present_of.values())
 
 
