@@ -127,7 +127,8 @@ def main() -> None:
     parser.add_argument("--pnnx", type=Path, action="append", default=[])
     parser.add_argument("--chart", type=Path)
     options, ratios = parser.parse_args(), {}
-    print("| Model | Latency | /pnnx | /onnxruntime | ncnn's memory | /pnnx | Conversion | /pnnx | Memory | /pnnx |")
+    running = "Latency | /pnnx | /onnxruntime | ncnn's memory | /pnnx"
+    print(f"| Model | {running} | Conversion time | /pnnx | Conversion memory | /pnnx |")
     print("|---|" + "--:|" * 9)
     for model in sorted(options.folder.glob("*.onnx")):
         with tempfile.TemporaryDirectory() as scratch:
