@@ -60,7 +60,7 @@ def test_crops_that_leave_a_gap_stay_crops():
     ],
 )
 def test_what_shrinks_a_concatenation_reads_its_parts(reader, weight, expected):
-    text = f"(float[1,32,8,7] a, float[1,16,8,7] b) => (y) {{ t = Concat<axis=1>(a, b)  y = {reader} }}"
+    text = f"(float[1,32,8,9] a, float[1,16,8,9] b) => (y) {{ t = Concat<axis=1>(a, b)  y = {reader} }}"
     assert layers(check(model_of(text, k=rand(*weight)))) == expected
 
 
