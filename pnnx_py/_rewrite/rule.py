@@ -49,7 +49,7 @@ class Rule:
     def steps(self) -> Iterator[Step]:
         """Each clause is compiled when it is first reached. Many rules never get past their first guard."""
         for position in range(len(self._body)):
-            yield from (self._compiled.get(position) or self._compile(position)).steps
+            yield from self._clause(position).steps
 
     @functools.cached_property
     def redefined(self) -> list[str]:
@@ -89,14 +89,16 @@ class Rule:
 
     def _compile_body(self) -> list[str]:
         """Gives the results that it redefines."""
-        clauses = [self._compiled.get(position) or self._compile(position) for position in range(len(self._body))]
+        clauses = map(self._clause, range(len(self._body)))
         replacements = [clause.redefined for clause in clauses if clause.redefined]
         if not replacements and not self.refuses:
             raise self.source.head.error(f"the rule {self.name} needs a `replace` or `refuse` clause")
         return replacements[-1] if replacements else []
 
-    def _compile(self, position: int) -> _Compiled:
-        bound = self._compiled[position - 1].bound if position else {*self.constants, *self.pattern.names()}
+    def _clause(self, position: int) -> _Compiled:
+        if position in self._compiled:
+            return self._compiled[position]
+        bound = self._clause(position - 1).bound if position else {*self.constants, *self.pattern.names()}
         clause, compiler = self._body[position], Compiler(bound, self.stage, self.definitions, self.source.head)
         redefined: list[str] = []
         match clause.keyword:

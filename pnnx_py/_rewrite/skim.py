@@ -11,14 +11,7 @@ _INFIX = {
     "torch.remainder": "%", "torch.matmul": "@", "torch.logical_and": "&", "torch.logical_not": "~",
     "torch.gt": ">", "torch.ge": ">",
 }  # fmt: skip
-_BINARY = {
-    "+": "torch.add",
-    "-": "torch.sub",
-    "*": "torch.mul",
-    "/": "torch.div",
-    "**": "torch.pow",
-    "@": "torch.matmul",
-}
+_BINARY = {symbol: type_ for type_, symbol in _INFIX.items() if type_ != "torch.neg"}
 _ONE_CALL = re.compile(r"[^=]*= *(\w+\.\w+)\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)")
 _TARGETS = re.compile(r"^([\w, *]+) = ", re.MULTILINE)
 _PARAMETER = re.compile(r"\b\w+=(?:[^(),]++|\([^()]*+\))*+|\de-")

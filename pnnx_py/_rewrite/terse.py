@@ -148,9 +148,8 @@ class TerseMatch:
             inputs.pop()
         absent = [item is None or (isinstance(item, ast.Constant) and item.value is None) for item in inputs]
         terms = [None if none else self.operand(item) for item, none in zip(inputs, absent)]
-        call = Call(
-            type_, terms, {name: self.parameter(value, find_schema(type_), name) for name, value in params.items()}
-        )
+        schema = find_schema(type_)
+        call = Call(type_, terms, {name: self.parameter(value, schema, name) for name, value in params.items()})
         call.more_inputs = more
         call.rest = next((self.name(k.value) for k in node.keywords if not k.arg), None)
         return call
