@@ -113,28 +113,30 @@ def test_a_plug_in_adds_an_operator_rules_a_pass_and_a_layer(tmp_path):
     assert json.loads((tmp_path / "custom_operator.ncnn.json").read_text())["custom_layers"] == ["StarRelu"]
 
 
+def printed_with_plug_in(folder, source):
+    env = installed(folder, "own:register")
+    (folder / "site" / "own.py").write_text(source)
+    return pnnx("convert", EXAMPLES / "classifier.onnx", "--output-dir", folder, "--quiet", env=env).stdout
+
+
 def test_a_plug_in_gets_its_modules_as_in_plain_python(tmp_path):
-    env = installed(tmp_path, "patching:register")
-    (tmp_path / "site" / "patching.py").write_text(
+    source = (
         "import csv, numpy\n"
         "def register(pipeline):\n"
         "    csv.Sniffer = 'patched'\n"
         "    print('reader' in dir(csv), bool(numpy.zeros.__doc__), csv.reader and csv.Sniffer)\n"
     )
-    done = pnnx("convert", EXAMPLES / "classifier.onnx", "--output-dir", tmp_path, "--quiet", env=env)
-    assert done.stdout == "True True patched\n"
+    assert printed_with_plug_in(tmp_path, source) == "True True patched\n"
 
 
 def test_the_quick_start_and_end_lose_nothing_of_a_plug_in(tmp_path):
-    env = installed(tmp_path, "late:register")
-    (tmp_path / "site" / "late.py").write_text(
+    source = (
         "import atexit, onnx, random\n"
         "def register(pipeline):\n"
         "    print(onnx.checker.check_model.__name__, random.choice([7]))\n"
         "    atexit.register(print, 'at exit')\n"
     )
-    done = pnnx("convert", EXAMPLES / "classifier.onnx", "--output-dir", tmp_path, "--quiet", env=env)
-    assert done.stdout == "check_model 7\nat exit\n"
+    assert printed_with_plug_in(tmp_path, source) == "check_model 7\nat exit\n"
 
 
 def test_a_broken_plug_in_is_named(tmp_path):
