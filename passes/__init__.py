@@ -102,7 +102,7 @@ PASSES = (
     Pass("merge_duplicate_layers", merge_duplicates, required=True),
     RulePass(
         "avoid_faults",
-        "finish",
+        "faults",  # a stage that users' rules cannot name, so none of them changes a layer again
         ("faults",),
         required=True,
         description="Layers are steered past the kernels of ncnn that give wrong results.",

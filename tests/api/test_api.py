@@ -125,6 +125,15 @@ def test_passes_run_in_the_order_given():
     assert "mine" not in Pipeline().names and layers(check(net())) == ["Convolution"]
 
 
+def test_removing_a_pass_also_skips_the_users_rules_of_its_stage(tmp_path):
+    rule = "rule relu_as_clip\n  match y = ncnn.ReLU(x)\n  replace y = ncnn.Clip(x, min=0.0, max=FLT_MAX)"
+    (tmp_path / "mine.pnnxir").write_text(f"stage finish\n{rule}")
+    pipeline = Pipeline(tmp_path)
+    assert check(net(), pipeline=pipeline).graph.fired["relu_as_clip"] == 1
+    pipeline.remove("finish")
+    assert layers(check(net(), pipeline=pipeline)) == ["Convolution", "ReLU"]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
