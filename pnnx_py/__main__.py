@@ -63,6 +63,9 @@ def main() -> None:
 
         if installed_plugins():
             _OnFirstUse.withdraw()
+        # From deeper down, its many small calls would straddle two chunks of Python's stack, and map one for each.
+        import numpy  # noqa: F401
+
         from . import _cli
 
         _cli.main()

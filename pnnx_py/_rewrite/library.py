@@ -1,7 +1,8 @@
 """Finding pattern files, and the rules and definitions in them."""
 
 import functools
-import importlib.resources
+import importlib
+import os
 from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from os import PathLike
@@ -9,7 +10,7 @@ from pathlib import Path
 
 from .._errors import PatternError
 from .._language.definitions import Definition, Definitions
-from .._language.source import read_file
+from .._language.source import PatternFile, read_file, read_text
 from .dispatch import Entry
 
 SUFFIX = ".pnnxir"
@@ -18,20 +19,25 @@ _LIBRARY, _TUNING, _IDIOMS = "lib", "tuning", "idioms"
 
 
 def builtin_folder() -> Path:
-    return Path(str(importlib.resources.files("pnnx_py.patterns")))
+    return Path(importlib.import_module("pnnx_py.patterns").__path__[0])
 
 
 @functools.cache
 def _builtin_files() -> list[tuple[str, Path]]:
     """In the order in which their rules are tried, each with the name by which passes ask for it."""
-    files, folder = [], builtin_folder()
-    start = len(folder.parts)
-    for path in folder.rglob(f"*{SUFFIX}"):
+    files, root = [], builtin_folder()
+    for top, _, names in os.walk(root):
         # A file in tuning/ counts as lying in the folder that it mirrors, just before its namesake there.
-        tuned = path.parts[start] == _TUNING
-        parts = path.parts[start + tuned :]
-        files.append((parts[0], _IDIOMS not in parts, parts, not tuned, path))
+        folders = (folder := Path(top)).relative_to(root).parts
+        tuned = folders[:1] == (_TUNING,)
+        for name in (name for name in names if name.endswith(SUFFIX)):
+            parts = (*folders[tuned:], name)
+            files.append((parts[0], _IDIOMS not in parts, parts, not tuned, folder / name))
     return [("/".join(parts), path) for _, _, parts, _, path in sorted(files)]
+
+
+def _read_builtin(path: Path) -> PatternFile:
+    return read_text(path.read_text("utf-8"), str(path))
 
 
 def _paths_at(place: str) -> list[Path]:
@@ -48,7 +54,7 @@ class _Strangers:
 
 @functools.cache
 def _builtin_file(path: Path) -> tuple[Definitions, list[Entry]]:
-    file = read_file(path)
+    file = _read_builtin(path)
     scope = Definitions(file.definitions, _library(), _Strangers())
     return scope, [Entry(rule, scope) for rule in file.rules]
 
@@ -58,7 +64,7 @@ def _library() -> dict[str, list[Definition]]:
     """The defines of `lib/`."""
     shared: dict[str, list[Definition]] = {}
     for path in _paths_at(_LIBRARY):
-        _share(Definitions(read_file(path).definitions, shared, _Strangers()), shared)
+        _share(Definitions(_read_builtin(path).definitions, shared, _Strangers()), shared)
     return shared
 
 
