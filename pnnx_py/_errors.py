@@ -1,5 +1,6 @@
 """Every error that pnnx-py raises on purpose."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -71,8 +72,13 @@ class UnsupportedError(PnnxError):
         lines = [f"cannot convert {len(self.refusals)} node(s):"]
         for (type_, reasons), names in nodes.items():
             lines.append(f"  {type_}: {listing(names)}")
-            lines += [f"    {reason}" for reason in reasons]
+            lines += [f"    {_with_short_formulas(reason)}" for reason in reasons]
         return "\n".join([*lines, self.advice])
+
+
+def _with_short_formulas(text: str) -> str:
+    """The formula for an open size can fill pages. Its parentheses tell it from a long name."""
+    return re.sub(r"[\w()*/%+,-]{120,}", lambda found: f"{found[0][:80]}..." if "(" in found[0] else found[0], text)
 
 
 def listing(names: Sequence[str]) -> str:

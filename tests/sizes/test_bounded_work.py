@@ -27,6 +27,22 @@ def test_a_formula_that_keeps_growing_is_refused_with_a_way_out(step, weights):
         pnnx_py.convert(chain(step, 20, **weights))
 
 
+def test_a_refusal_shows_only_the_start_of_a_long_formula():
+    step = """$ta = Slice($x, a, b, c) $tb = MaxPool<kernel_shape=[2,2], strides=[2,2]>($ta) $tc = Resize($tb, , s)
+        $td = MaxPool<kernel_shape=[2,2], strides=[3,3], ceil_mode=1>($tc) $y = Resize($td, , s)"""
+    with pytest.raises(pnnx_py.UnsupportedError, match=r"gives \S{80}\.\.\.: it would be too long") as refusal:
+        pnnx_py.convert(chain(step, 3, a=[0], b=[500], c=[2], s=[1, 1, 2.5, 2.5]))
+    assert max(map(len, str(refusal.value).splitlines())) < 300
+
+
+def test_a_refusal_shows_a_long_name_whole(tmp_path):
+    name = "/".join(["StatefulPartitionedCall"] * 8)
+    (tmp_path / "mine.pnnxir").write_text(f'stage raise\nrule mine\n  match y = my.Op(x)\n  refuse "end at {name}"')
+    model = chain("$y = my.Op($x)", 1)
+    with pytest.raises(pnnx_py.UnsupportedError, match=name):
+        pnnx_py.convert(model, pipeline=pnnx_py.Pipeline(tmp_path))
+
+
 @pytest.mark.parametrize("shape", ["length,1", "3,1"])
 def test_a_size_that_is_squared_again_and_again_is_refused(shape):
     step = "$t = Transpose($x) $ta = MatMul($x, $t) $tb = Pad($ta, p) $y = Reshape($tb, s)"
