@@ -10,6 +10,8 @@ from . import skim
 from .pattern import source_of
 from .rule import Rule
 
+Sources = tuple[str | None, ...]  # the `source_of` each input
+
 
 class Entry:
     """A rule that is compiled only when an operator appears that could be its root."""
@@ -31,6 +33,11 @@ class Entry:
         """Some of the types without which it cannot match."""
         return skim.needed_types(self.text or "")
 
+    def may_follow(self, sources: Sources) -> bool:
+        """A match of several types reaches the others through the root's inputs."""
+        text = self.text
+        return text is None or len(self.needed_types) < 2 or any(skim.mentions(text, source) for source in sources)
+
 
 class RuleIndex:
     """Rules in the order in which they are tried."""
@@ -43,7 +50,7 @@ class RuleIndex:
 
     def __getitem__(self, type_: str) -> list[Rule]:
         if type_ not in self._rooted:
-            self._rooted[type_] = _rooted_at(type_, self.near(type_))
+            self._rooted[type_] = [entry.rule for entry in self.near(type_) if type_ in entry.rule.root_types]
         return self._rooted[type_]
 
     def near(self, type_: str) -> list[Entry]:
@@ -62,29 +69,26 @@ class Shortlists:
 
     def __init__(self, index: RuleIndex, types: set[str]) -> None:
         self._index, self._types = index, types
-        self._lists: dict[tuple[object, ...], list[Rule]] = {}
-        self._rules: dict[str, list[Rule]] = {}
+        self._lists: dict[tuple[str, Sources], list[Rule]] = {}
+        self._entries: dict[str, list[Entry]] = {}
         self._awaited: set[str] = set()  # types that would complete a match that was ruled out
 
     def __getitem__(self, operator: Operator) -> list[Rule]:
         if not self._awaited.isdisjoint(self._types):
-            self._lists, self._rules, self._awaited = {}, {}, set()
-        if (type_ := operator.type) not in self._rules:
-            self._rules[type_] = self._possible(type_)
-        if not (rules := self._rules[type_]):
-            return rules
+            self._lists, self._entries, self._awaited = {}, {}, set()
+        if (type_ := operator.type) not in self._entries:
+            self._entries[type_] = self._possible(type_)
+        if not (entries := self._entries[type_]):
+            return []
         sources = tuple(map(source_of, operator.inputs))
         if (type_, sources) not in self._lists:
+            rules = [entry.rule for entry in entries if entry.may_follow(sources)]
             self._lists[type_, sources] = [
                 rule for rule in rules if any(root.type == type_ and root.admits_inputs(sources) for root in rule.roots)
             ]
         return self._lists[type_, sources]
 
-    def _possible(self, type_: str) -> list[Rule]:
+    def _possible(self, type_: str) -> list[Entry]:
         entries = self._index.near(type_)
         self._awaited.update(*[entry.needed_types - self._types for entry in entries])
-        return _rooted_at(type_, [entry for entry in entries if entry.needed_types <= self._types])
-
-
-def _rooted_at(type_: str, entries: list[Entry]) -> list[Rule]:
-    return [entry.rule for entry in entries if type_ in entry.rule.root_types]
+        return [entry for entry in entries if entry.needed_types <= self._types]

@@ -214,7 +214,8 @@ class Call(Term):
     def __init__(self, type_: str, inputs: Sequence[Term | None], params: dict[str, Term]) -> None:
         self.type, self.inputs, self.params = type_, list(inputs), params
         self._captured = [(name, term.name) for name, term in params.items() if type(term) is Capture]
-        self._tested = [(name, term) for name, term in params.items() if type(term) is not Capture]
+        self._literals = [(name, term.value) for name, term in params.items() if type(term) is Literal]
+        self._tested = [(name, term) for name, term in params.items() if type(term) not in (Capture, Literal)]
         self.schema: Schema | None = find_schema(type_)
         self.more_inputs: str | None = None  # `*xs`
         self.rest: str | None = None  # `**rest`
@@ -229,11 +230,14 @@ class Call(Term):
             if env[self] is subject:
                 yield env
             return
+        for name, value in self._literals:
+            if not same_value(value, subject.params.get(name)):
+                return
+        if not self.rest and self.unmentioned(subject):
+            return
         for order in self.orders(subject.inputs):
             if (pairs := self._input_pairs(order)) is not None:
                 for found in _match_all(pairs, env):
-                    if not self.rest and self.unmentioned(subject):
-                        return
                     if (own := self._own_names(subject, found)) is not None:
                         yield from _match_all(tests, own) if (tests := self._parameter_pairs(subject)) else (own,)
 
@@ -270,7 +274,7 @@ class Call(Term):
         return [inputs, inputs[::-1]] if count == 2 and self.schema and self.schema.commutative else [inputs]
 
     def _parameter_pairs(self, subject: Operator) -> list[tuple[Any, Any]]:
-        """Those that are more than a name."""
+        """Those that are more than a name or a literal."""
         return [(term, subject.params.get(name)) for name, term in self._tested] if self._tested else []
 
     def _own_names(self, subject: Operator, env: Env) -> Env | None:

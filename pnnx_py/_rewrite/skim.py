@@ -23,6 +23,10 @@ def symbol_of(type_: str) -> str:
     return _INFIX.get(type_, type_)
 
 
+def mentions(match: str, type_: str | None) -> bool:
+    return bool(type_ and (type_ in match or symbol_of(type_) in match))
+
+
 def root_type(match: str) -> str | None:
     """None unless the last statement is one call."""
     root = _ONE_CALL.fullmatch(match.rpartition("\n")[2])
@@ -30,14 +34,14 @@ def root_type(match: str) -> str | None:
 
 
 def needed_types(match: str) -> frozenset[str]:
-    """Some of the types without which it cannot match."""
+    """Some of the types that the last statement, with those that it reads, cannot match without."""
     _, *parts = _TARGETS.split(_PARAMETER.sub("", match))
     defined: dict[str, set[str]] = {}
     needed: set[str] = set()
     for targets, value in zip(parts[::2], parts[1::2]):
         needed = _needed_within(iter(_TOKEN.findall(f"{value})")), defined)
         defined[targets.strip()] = needed
-    return frozenset(needed if "|" in match else needed.union(*defined.values()))
+    return frozenset(needed)
 
 
 def _needed_within(tokens: Iterator[str], defined: Mapping[str, set[str]]) -> set[str]:

@@ -31,8 +31,8 @@ def types_in_every_match(term):
 def test_what_is_skimmed_from_a_rule_is_what_it_compiles_to():
     for entry in builtin_rules():
         rule, text = entry.rule, entry.source.match
-        needed = set().union(*map(types_in_every_match, [rule.pattern.root, *rule.pattern.others]))
-        assert skim.needed_types(text) <= needed, rule
+        assert skim.needed_types(text) <= types_in_every_match(rule.pattern.root), rule
+        assert all(skim.mentions(text, call.type) for call in rule.calls), rule
         assert not skim.root_type(text) or rule.root_types == {skim.root_type(text)}, rule
         guessed = rule.redefined
         rule.check()

@@ -131,6 +131,13 @@ def test_a_rule_that_goes_wrong_is_named(rules, replacement, message):
         pnnx_py.convert(model_of(RELU), pipeline=pipeline)
 
 
+def test_a_rule_for_an_output_that_the_node_lacks_is_passed_over(rules):
+    pipeline = rules(
+        "stage raise\nrule mine\n  match _, i = onnx.MaxPool(x, **pool)\n  when dim(i, 1) == 16\n  replace i = i + 0"
+    )
+    check(model_of("(float[1,16,6] x) => (y) { y = MaxPool<kernel_shape=[2]>(x) }"), pipeline=pipeline)
+
+
 def test_the_command_reads_folders_and_warns_of_a_match_that_can_never_fire(tmp_path):
     (folder := tmp_path / "rules/nested").mkdir(parents=True)
     (folder / "a.pnnxir").write_text("stage optimize\nrule mine\n  match y = F.rellu(x)\n  replace y = x")
