@@ -43,7 +43,6 @@ class RuleIndex:
     """Rules in the order in which they are tried."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
-        self.entries = entries
         self._texts = [(entry, entry.text) for entry in entries]
         self._near: dict[str, list[Entry]] = {}
         self._rooted: dict[str, list[Rule]] = {}

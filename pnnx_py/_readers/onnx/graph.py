@@ -1,7 +1,6 @@
 """Reading an ONNX model: one `onnx.*` operator for each node."""
 
 import copy
-import functools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,13 +13,15 @@ from ..._errors import ModelError, ShapeError, listing
 from ..._ir.graph import INPUT, Graph, Operand, Operator, Origin
 from ..._ir.schema import Params, find_schema
 from ..input_shapes import InputShapes
+from .attributes import attribute_value, literal_value
+from .declarations import declaration_of
 from .exact_codes import mark_exact_codes
 from .file import array_of, dense_array_of
 from .functions import Closure, Functions, called_function, functions_of
 from .inputs import add_inputs
 from .opsets import NEWEST_OPSET, level
 from .quantised_nodes import mark_quantised_nodes
-from .schema import OWN_DOMAINS, attribute_value, defaults_of, literal_value, type_of
+from .schema import OWN_DOMAINS, type_of
 from .validation import check_node, readable
 
 TENSOR = "tensor"  # the type of an origin that is a constant, not a node
@@ -63,11 +64,6 @@ def _opset(imports: Iterable[onnx.OperatorSetIdProto], unstated: int) -> int:
 def origin_of(node: onnx.NodeProto, position: int) -> Origin:
     name = node.name or next(filter(None, node.output), f"#{position}")
     return Origin(type_of(node.domain, node.op_type, node.overload).removeprefix("onnx."), readable(name))
-
-
-@functools.cache
-def _defaults(name: str, opset: int) -> Params:
-    return defaults_of(onnx.defs.get_schema(name, opset)) if onnx.defs.has(name, opset) else {}
 
 
 class _Reader:
@@ -141,7 +137,8 @@ class _Reader:
             return type_, inputs, {a.name: self._argument(a, captured) for a in node.attribute}
         params = {attribute.name: self._attribute(node, attribute, captured) for attribute in node.attribute}
         if node.domain in OWN_DOMAINS and not node.overload:
-            params = _defaults(node.op_type, self.opset) | params
+            if declared := declaration_of(node.op_type, self.opset):
+                params = declared.defaults | params
             name, inputs, params = level(node.op_type, self.opset, inputs, params, len(list(filter(None, node.output))))
             params |= {"captured": len(captured)} if captured else {}
             schema = find_schema(type_ := f"onnx.{name}")

@@ -7,20 +7,18 @@ import numpy as np
 import onnx
 
 from ..._errors import ShapeError
-from ..._ir.fold import computing_dtype
 from ..._ir.graph import INPUT, OUTPUT, Operand, Operator
-from ..._ir.schema import Params, Schema, find_schema, plain
+from ..._ir.schema import Params, Schema, find_schema
 from ..._sizes.constraints import unify
 from ..._sizes.dims import is_static, maximum
+from .attributes import TYPE_ATTRIBUTES
+from .declarations import declaration_of, from_registry
 from .einsum import level_einsum
-from .file import dtype_of
 
 OWN_DOMAINS = ("", "ai.onnx")
 ML_DOMAIN = "ai.onnx.ml"
 # A node of a domain with one of these names must not pass for one of our operators.
 _VOCABULARIES = {"F", "Tensor", "ncnn", "onnx", "pnnx", "prim", "pt", "torch"}
-# Attributes that hold an element type. Rules see its NumPy name, with every float as "float32".
-TYPE_ATTRIBUTES = {"to", "dtype", "output_datatype", "output_dtype"}
 # Attributes that levelling turns into pads, so that no rule sees them.
 RESOLVED_ATTRIBUTES = {"auto_pad", "output_shape"}
 _FILL = {"shape": None, "input_as_shape": 0, "extra_shape": None}
@@ -51,19 +49,6 @@ def type_of(domain: str, name: str, overload: str = "") -> str:
     return f"custom.{type_}" if collides else type_
 
 
-def literal_value(attribute: onnx.AttributeProto) -> Any:
-    value = onnx.helper.get_attribute_value(attribute)
-    if attribute.type == attribute.STRINGS:
-        return tuple(item.decode(errors="replace") for item in value)
-    return value.decode(errors="replace") if isinstance(value, bytes) else plain(value)
-
-
-def attribute_value(attribute: onnx.AttributeProto) -> Any:
-    if attribute.name in TYPE_ATTRIBUTES and attribute.type == attribute.INT and 0 < attribute.i < 64:
-        return computing_dtype(dtype_of(attribute.i)).name
-    return literal_value(attribute)
-
-
 def with_type_codes(params: Params) -> Params:
     """The parameters with element types as ONNX numbers them."""
     named = {name: value for name, value in params.items() if name in TYPE_ATTRIBUTES and isinstance(value, str)}
@@ -86,23 +71,16 @@ def node_of(operator: Operator, params: Params) -> onnx.NodeProto:
     return node
 
 
-def defaults_of(declared: Any) -> Params:
-    return {
-        name: attribute_value(a.default_value) if a.default_value.type else None
-        for name, a in declared.attributes.items()
-    }
-
-
 def onnx_schema(name: str) -> Schema | None:
-    if not onnx.defs.has(name) and name != "BatchedScan":
+    declared = declaration_of("Scan", 8) if name == "BatchedScan" else declaration_of(name)
+    if declared is None:
         return Schema(type=f"onnx.{name}", defaults=_UNDECLARED[name], variadic=True) if name in _UNDECLARED else None
-    declared: Any = onnx.defs.get_schema("Scan", 8) if name == "BatchedScan" else onnx.defs.get_schema(name)
     schema = Schema(
         type=f"onnx.{name}",
-        defaults=dict(sorted(defaults_of(declared).items())),
-        inputs=tuple(formal.name for formal in declared.inputs),
+        defaults=dict(declared.defaults),
+        inputs=declared.inputs,
         variadic=True,
-        has_body=declared.has_function or declared.has_context_dependent_function,
+        has_body=declared.has_body,
         commutative=name in ("Add", "Mul"),
     )
     if {"kernel_shape", "strides", "pads"} <= schema.defaults.keys() and name != "QLinearConv":  # it becomes a Conv
@@ -110,7 +88,7 @@ def onnx_schema(name: str) -> Schema | None:
         schema.level = _level_transposed if name == "ConvTranspose" else _level_pool if is_pool else _level_window
     if name == "Einsum":
         schema.level = level_einsum
-    if any(a.type == onnx.AttributeProto.GRAPH for a in declared.attributes.values()):
+    if onnx.AttributeProto.GRAPH in declared.attribute_types.values():
         schema.defaults["captured"] = 0
     return schema
 
@@ -119,9 +97,8 @@ def ml_schema(type_: str) -> Schema | None:
     domain, _, name = type_.rpartition(".")
     if domain != ML_DOMAIN or not onnx.defs.has(name, domain):
         return None
-    declared: Any = onnx.defs.get_schema(name, domain)
-    inputs = tuple(formal.name for formal in declared.inputs)
-    return Schema(type=type_, defaults=dict(sorted(defaults_of(declared).items())), inputs=inputs, variadic=True)
+    declared = from_registry(onnx.defs.get_schema(name, domain))
+    return Schema(type=type_, defaults=declared.defaults, inputs=declared.inputs, variadic=True)
 
 
 def _filled_window(params: Params, inputs: Sequence[Operand]) -> tuple[Params, list[Any]]:

@@ -15,9 +15,9 @@ from ..._ir.fold import computing_dtype
 from ..._ir.graph import Origin
 from ..._ir.schema import FLOAT, INT, Array
 from ..._readers import Model, open_model
+from ..._readers.onnx.attributes import TYPE_ATTRIBUTES
 from ..._readers.onnx.file import array_of, dtype_of
 from ..._readers.onnx.graph import captured_names, origin_of
-from ..._readers.onnx.schema import TYPE_ATTRIBUTES
 from ..runtimes import run_onnx
 from .decoding import as_given, made_inputs
 from .draws import SharedDraws
