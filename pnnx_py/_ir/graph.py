@@ -190,7 +190,7 @@ class Graph:
     def __iter__(self) -> Iterator[Operator]:
         """A snapshot in dataflow order, less the operators that are removed on the way."""
         self._order = self._order or self._ordered()
-        return (operator for operator in self._order if operator in self._operators)
+        return filter(self._operators.__contains__, self._order)
 
     def copy(self) -> Graph:
         """A graph that can be converted apart from this one, to the same bytes. Weights and open sizes are shared."""

@@ -35,8 +35,7 @@ class Entry:
 
     def may_follow(self, sources: Sources) -> bool:
         """A match of several types reaches the others through the root's inputs."""
-        text = self.text
-        return text is None or len(self.needed_types) < 2 or any(skim.mentions(text, source) for source in sources)
+        return len(self.needed_types) < 2 or any(skim.mentions(self.source.match, source) for source in sources)
 
 
 class RuleIndex:
@@ -49,7 +48,7 @@ class RuleIndex:
 
     def __getitem__(self, type_: str) -> list[Rule]:
         if type_ not in self._rooted:
-            self._rooted[type_] = [entry.rule for entry in self.near(type_) if type_ in entry.rule.root_types]
+            self._rooted[type_] = _rooted_at(type_, self.near(type_))
         return self._rooted[type_]
 
     def near(self, type_: str) -> list[Entry]:
@@ -81,7 +80,7 @@ class Shortlists:
             return []
         sources = tuple(map(source_of, operator.inputs))
         if (type_, sources) not in self._lists:
-            rules = [entry.rule for entry in entries if entry.may_follow(sources)]
+            rules = _rooted_at(type_, [entry for entry in entries if entry.may_follow(sources)])
             self._lists[type_, sources] = [
                 rule for rule in rules if any(root.type == type_ and root.admits_inputs(sources) for root in rule.roots)
             ]
@@ -91,3 +90,7 @@ class Shortlists:
         entries = self._index.near(type_)
         self._awaited.update(*[entry.needed_types - self._types for entry in entries])
         return [entry for entry in entries if entry.needed_types <= self._types]
+
+
+def _rooted_at(type_: str, entries: list[Entry]) -> list[Rule]:
+    return [entry.rule for entry in entries if type_ in entry.rule.root_types]
